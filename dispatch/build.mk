@@ -4,8 +4,9 @@ AARCH64_AR ?= aarch64-linux-gnu-ar
 # xxHash is used as a header, which a cross compiler finds after its own.
 XXHASH_CFLAGS ?= -idirafter /usr/include
 
-LOADER_SOURCES := $(sort $(wildcard dispatch/*.c))
-CLI_SOURCES := $(sort $(wildcard dispatch/cli/*.c dispatch/parallel/*.c) \
+LOADER_SOURCES := $(call sources_in,dispatch/loader)
+SUPPORT_SOURCES := $(call sources_in,dispatch/support)
+CLI_SOURCES := $(sort $(wildcard dispatch/cli/*.c) $(SUPPORT_SOURCES) \
 	$(filter-out %/spec_json.c,$(wildcard dispatch/bind/*.c)))
 MINIMAL_CLI_SOURCES := $(filter-out dispatch/cli/csv%.c,$(CLI_SOURCES))
 LOADER_OBJECTS := $(LOADER_SOURCES:%.c=$(BUILD)/runtime/%.o)

@@ -9,8 +9,8 @@ PACK_CFLAGS := $(HOSTED_CFLAGS) -I$(GEN) -isystem $(LLVM_ROOT)/include \
 PACK_LIBS := -L$(LLVM_ROOT)/lib -lLLVM-$(LLVM_VERSION) -larchive -lxxhash -lZydis -ljson-c \
 	-lprotobuf-c -lm -pthread
 # The math library is also built for the host, for reference answers and folded constants.
-PACK_SOURCES := $(filter-out pack/main.c,$(call sources_in,pack)) $(wildcard variants/math/*.c) \
-	dispatch/cli/npy.c dispatch/cli/spelling.c
+PACK_SOURCES := $(filter-out pack/command/main.c,$(call sources_in,pack)) variants/target.c \
+	$(wildcard variants/math/*.c) $(SUPPORT_SOURCES)
 
 $(GEN)/onnx.pb-c.c $(GEN)/onnx.pb-c.h &: $(ONNX_PROTO)
 	@mkdir -p $(GEN)
@@ -34,6 +34,6 @@ endef
 PLAIN := $(BUILD)/plain
 $(eval $(call pack_flavour,$(PLAIN),$(CPPFLAGS) $(CFLAGS)))
 
-$(BUILD)/fatmodel-pack: $(PLAIN)/pack/main.o $(PLAIN)/libpack.a $(KERNELS)/embedded.o \
+$(BUILD)/fatmodel-pack: $(PLAIN)/pack/command/main.o $(PLAIN)/libpack.a $(KERNELS)/embedded.o \
 		$(BUILD)/libfatmodel.a
 	$(LINK) $(LDFLAGS) $^ $(PACK_LIBS) -o $@

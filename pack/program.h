@@ -6,8 +6,8 @@
 
 #include "pack/base/bytes.h"
 #include "pack/base/error.h"
-#include "pack/codegen/target.h"
 #include "pack/signature.h"
+#include "variants/target.h"
 
 struct build_options {
     bool relaxed;       /* --relaxed: targets without FMA may multiply and add */
@@ -22,13 +22,16 @@ struct probe {
     const struct bytes *outputs;
 };
 
+/* How far variants may be apart on the probe when they do not promise the same bits. */
+#define LOOSE_TOLERANCE 1e-3
+
 struct program {
     struct signature signature;
     struct bytes data; /* tables and weights: one copy serves every target, 32-bit ones too */
     size_t scratch_size;
     struct probe probe;
     bool same_bits; /* every variant gives the same bits */
-    /* Variants that cannot take LLVM IR that is not portable, and why not. */
+    /* Variants that cannot take LLVM IR that is not portable, and why not; NULL if it is. */
     variant_set unfit_variants;
     const char *unfit_reason;
 

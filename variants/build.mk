@@ -2,7 +2,7 @@
 KERNELS := $(BUILD)/kernels
 KERNEL_LIBRARIES := $(sort $(foreach source,$(wildcard variants/*/*.c),$(word 2,$(subst /, ,$(source)))))
 VARIANT_NAMES := $(shell awk -F'"' '/^ *X."/ { print $$2 }' variants/table.h)
-# Later Arm levels and all 32-bit targets share a build: see `kernels` in pack/codegen/target.c.
+# Later Arm levels and all 32-bit targets share a build: see `kernels` in variants/target.c.
 VARIANT_KINDS := $(filter-out armv8.%,$(VARIANT_NAMES))
 KERNEL_KINDS := $(VARIANT_KINDS) arm32
 
@@ -17,7 +17,7 @@ $(foreach kind,$(KERNEL_KINDS),$(KERNELS)/$(kind)/forest/%): LIBRARY_CFLAGS := -
 $(foreach kind,$(KERNEL_KINDS),$(KERNELS)/$(kind)/math/% $(KERNELS)/$(kind)/tensor/%): \
 	LIBRARY_CFLAGS := -fno-slp-vectorize -fno-vectorize
 
-$(KERNELS)/print_flags: variants/print_flags.c pack/codegen/target.c pack/codegen/target.h \
+$(KERNELS)/print_flags: variants/print_flags.c variants/target.c variants/target.h \
 		variants/table.h
 	@mkdir -p $(@D)
 	$(LINK) -std=c11 $(WARNINGS) -I. -Iinclude $(filter %.c,$^) -o $@

@@ -2,7 +2,7 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "pack/codegen/target.h"
+#include "variants/target.h"
 
 static void print_variant(const struct variant *variant)
 {

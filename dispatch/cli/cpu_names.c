@@ -4,8 +4,8 @@
 #include <string.h>
 
 #include "dispatch/cli/host_description.h"
-#include "dispatch/cli/spelling.h"
-#include "dispatch/status.h"
+#include "dispatch/support/spelling.h"
+#include "fatmodel_error.h"
 #include "variants/table.h"
 
 enum { MAX_SUGGESTIONS = 5 };
@@ -84,12 +84,12 @@ static void suggest(const char *name, fm_error *error)
                 used += (size_t)snprintf(list + used, sizeof list - used, "%s%s",
                                          count++ ? ", " : "", at.name);
     if (count > 0)
-        fmi_set_error(error, FM_ERR_ARGUMENT, "unknown processor '%.60s'; did you mean %s?", name,
-                      list);
+        fm_set_error(error, FM_ERR_ARGUMENT, "unknown processor '%.60s'; did you mean %s?", name,
+                     list);
     else
-        fmi_set_error(error, FM_ERR_ARGUMENT,
-                      "unknown processor '%.60s'; `fatmodel host --list-cpus` lists the names",
-                      name);
+        fm_set_error(error, FM_ERR_ARGUMENT,
+                     "unknown processor '%.60s'; `fatmodel host --list-cpus` lists the names",
+                     name);
 }
 
 bool host_from_cpu_name(const char *name, fm_host *host, fm_error *error)

@@ -9,10 +9,10 @@
 #endif
 
 #include "dispatch/cli/host_description.h"
-#include "dispatch/host.h"
-#include "dispatch/status.h"
+#include "dispatch/loader/host.h"
+#include "fatmodel_error.h"
 
-#define fail(error, ...) (fmi_set_error(error, FM_ERR_FORMAT, __VA_ARGS__), false)
+#define fail(error, ...) (fm_set_error(error, FM_ERR_FORMAT, __VA_ARGS__), false)
 #define SPACES " \t\r\n"
 
 enum { CPUID_FIELDS = 6 };

@@ -4,7 +4,7 @@
 
 #include "dispatch/cli/cli.h"
 #include "dispatch/cli/host_description.h"
-#include "dispatch/cli/npy.h"
+#include "dispatch/support/npy.h"
 
 enum { OPTION_JSON = CLI_FIRST_OPTION, TITLE_WIDTH = 13, MAX_NAMES_SHOWN = 200 };
 

@@ -5,7 +5,7 @@
 #include <unistd.h>
 
 #include "dispatch/cli/cli.h"
-#include "dispatch/cli/npy.h"
+#include "dispatch/support/npy.h"
 
 bool is_named_file(const char *argument)
 {

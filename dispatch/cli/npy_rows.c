@@ -6,7 +6,7 @@
 #include <strings.h>
 
 #include "dispatch/cli/cli.h"
-#include "dispatch/cli/npy.h"
+#include "dispatch/support/npy.h"
 
 static bool check_rows(const struct npy_array *array, const char *name, size_t n_features)
 {

@@ -6,8 +6,8 @@
 
 #include "dispatch/cli/cli.h"
 #include "dispatch/cli/csv_rows.h"
-#include "dispatch/cli/npy.h"
 #include "dispatch/cli/npy_rows.h"
+#include "dispatch/support/npy.h"
 
 enum {
     OPTION_RAW = CLI_FIRST_OPTION,

@@ -6,7 +6,7 @@
 #include <string.h>
 
 #include "dispatch/cli/cli.h"
-#include "dispatch/cli/npy.h"
+#include "dispatch/support/npy.h"
 
 enum { BLOCK_BYTES = 8 << 20, KERNEL_BLOCK_ROWS = 512 };
 

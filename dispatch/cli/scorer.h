@@ -3,7 +3,7 @@
 #define DISPATCH_CLI_SCORER_H
 
 #include "dispatch/cli/output_file.h"
-#include "dispatch/parallel/predict.h"
+#include "dispatch/support/parallel.h"
 
 enum result_format { FORMAT_CSV, FORMAT_NPY };
 

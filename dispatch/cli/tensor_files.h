@@ -2,7 +2,7 @@
 #ifndef DISPATCH_CLI_TENSOR_FILES_H
 #define DISPATCH_CLI_TENSOR_FILES_H
 
-#include "dispatch/cli/npy.h"
+#include "dispatch/support/npy.h"
 
 struct tensor_files {
     const void **values; /* as fm_run takes them */

@@ -8,7 +8,7 @@ STRIP ?= strip
 $(NATIVE_OBJECTS): RUNTIME_CFLAGS += -isystem $(PYTHON_INCLUDE)
 TIDY_CFLAGS += -isystem $(PYTHON_INCLUDE)
 
-$(BUILD)/_native.abi3.so: $(NATIVE_OBJECTS) $(BUILD)/runtime/dispatch/parallel/predict.o \
+$(BUILD)/_native.abi3.so: $(NATIVE_OBJECTS) $(BUILD)/runtime/dispatch/support/parallel.o \
 		$(BUILD)/libfatmodel-bind.a $(BUILD)/libfatmodel.a
 	$(CC) -shared -Wl,--exclude-libs,ALL,-z,noexecstack $(LDFLAGS) $^ -pthread -o $@
 

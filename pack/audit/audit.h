@@ -4,7 +4,7 @@
 
 #include "pack/base/bytes.h"
 #include "pack/base/error.h"
-#include "pack/codegen/target.h"
+#include "variants/target.h"
 
 /* Offsets in the file; 0 if there is no such entry. */
 struct entries {

@@ -3,7 +3,7 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "dispatch/cli/spelling.h"
+#include "dispatch/support/spelling.h"
 
 enum { MAX_SUGGESTIONS = 4 };
 

@@ -5,7 +5,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "dispatch/cli/npy.h"
+#include "dispatch/support/npy.h"
 #include "pack/check/compare.h"
 #include "pack/check/trial.h"
 

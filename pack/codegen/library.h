@@ -6,7 +6,7 @@
 
 #include "pack/base/bytes.h"
 #include "pack/base/error.h"
-#include "pack/codegen/target.h"
+#include "variants/target.h"
 
 /* A new module with the whole of variants/<name>/, or NULL. */
 LLVMModuleRef library_load(const char *name, const struct target *target, LLVMContextRef context,

@@ -6,8 +6,8 @@
 #include <unistd.h>
 
 #include "pack/command/request.h"
-#include "pack/model.h"
-#include "pack/pack.h"
+#include "pack/driver/model.h"
+#include "pack/driver/pack.h"
 
 enum { MAX_NAME_LENGTH = 100 };
 

@@ -4,8 +4,8 @@
 #include "pack/base/progress.h"
 #include "pack/check/user.h"
 #include "pack/command/request.h"
-#include "pack/model.h"
-#include "pack/pack.h"
+#include "pack/driver/model.h"
+#include "pack/driver/pack.h"
 
 static bool is_same_file(const char *one, const char *other)
 {

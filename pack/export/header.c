@@ -5,7 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "dispatch/cli/npy.h"
+#include "dispatch/support/npy.h"
 #include "pack/check/trial.h"
 #include "pack/export/export.h"
 

@@ -3,7 +3,6 @@
 
 #include "pack/check/trial.h"
 #include "pack/export/export.h"
-#include "pack/pack.h"
 
 /* The self-test keeps as many rows as fit these, and at least one. */
 enum { ANSWER_BYTES = 4096, SMALL_ANSWER_BYTES = 256 };

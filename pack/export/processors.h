@@ -4,7 +4,7 @@
 #define PACK_EXPORT_PROCESSORS_H
 
 #include "pack/base/names.h"
-#include "pack/codegen/target.h"
+#include "variants/target.h"
 
 /* Adds LLVM's names for the triple to both lists. */
 bool llvm_names(const char *triple, struct arena *arena, struct names *cpus, struct names *features,

@@ -6,7 +6,7 @@
 
 #include "pack/base/arena.h"
 #include "pack/base/error.h"
-#include "pack/codegen/target.h"
+#include "variants/target.h"
 
 struct export_machine {
     struct target target;

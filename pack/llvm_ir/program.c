@@ -10,7 +10,6 @@
 #include "fatmodel_abi.h"
 #include "pack/base/isolate.h"
 #include "pack/codegen/library.h"
-#include "pack/codegen/variants.h"
 #include "pack/llvm_ir/steps.h"
 
 /* LLVM's bitcode reader allocates and loops by counts that it takes on trust. */
@@ -165,38 +164,17 @@ static bool prepare(const struct source *source, const struct build_options *opt
     return (signature->entry && model->bitcode.data) || fail_memory(error);
 }
 
-struct attempt {
-    const struct program *program;
-    size_t row;
-};
-
-static bool try_variant(const void *context, struct error *error)
+/* The driver finds the rest, by trying to build them. */
+static void mark_unfit_variants(const struct ir_model *model, struct program *program)
 {
-    const struct attempt *attempt = context;
-    struct arena arena = {0};
-    struct built_variants built;
-    return build_variants(attempt->program, 1U << attempt->row, NULL, &arena, &built, error);
-}
-
-/* Only code generation and the audit can tell what an intrinsic or some assembly needs. */
-static bool find_unfit_variants(const struct source *source, struct program *program)
-{
-    const struct ir_model *model = program->plan;
-    program->unfit_reason = model->portability.tied.message;
-    if (!*program->unfit_reason && model->arch == TARGET_ARM32 && model->portability.holds_pointers)
+    if (*model->portability.tied.message)
+        program->unfit_reason = model->portability.tied.message;
+    else if (model->arch == TARGET_ARM32 && model->portability.holds_pointers)
         program->unfit_reason = "it lays out memory for 32-bit pointers";
-    if (!*program->unfit_reason)
-        return true;
-    struct error cause = {""}, ignored;
-    for (size_t row = 0; row < variant_count(); row++)
-        if (!check_target(model, &variant_at(row)->target, &ignored) ||
-            !run_isolated(try_variant, &(struct attempt){program, row}, source->arena, NULL,
-                          &cause))
+    struct error ignored;
+    for (size_t row = 0; program->unfit_reason && row < variant_count(); row++)
+        if (!check_target(model, &variant_at(row)->target, &ignored))
             program->unfit_variants |= 1U << row;
-    if (program->unfit_variants != variants_all() || !*cause.message)
-        return true;
-    return fail(source->error, "%s, and no variant can take it: %s", program->unfit_reason,
-                cause.message);
 }
 
 bool llvm_ir_program(const struct source *source, const struct build_options *options,
@@ -222,5 +200,6 @@ bool llvm_ir_program(const struct source *source, const struct build_options *op
         source->notes)
         fprintf(source->notes, "fatmodel: variants may give different bits: %s\n",
                 model->portability.loose.message);
-    return find_unfit_variants(source, program);
+    mark_unfit_variants(model, program);
+    return true;
 }

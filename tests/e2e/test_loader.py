@@ -59,7 +59,7 @@ def program(run, root, build, tmp_path_factory):
     recipes = {
         "native": ["cc", build / "libfatmodel.a"],
         "aarch64": ["aarch64-linux-gnu-gcc", "-static", build / "aarch64/libfatmodel.a"],
-        "tsan": ["clang-19", "-fsanitize=thread", *sorted(root.glob("dispatch/*.c"))],
+        "tsan": ["clang-19", "-fsanitize=thread", *sorted(root.glob("dispatch/loader/*.c"))],
     }
 
     def build_once(kind):

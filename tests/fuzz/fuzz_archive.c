@@ -4,7 +4,7 @@
 #include <string.h>
 #include <xxhash.h>
 
-#include "dispatch/storage.h"
+#include "dispatch/loader/storage.h"
 #include "tests/support/toy_archive.h"
 
 enum { START_SIZE = 3072, MAX_LISTED = 64 };

@@ -3,7 +3,7 @@
 #include <string.h>
 
 #include "dispatch/cli/host_description.h"
-#include "dispatch/host.h"
+#include "dispatch/loader/host.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 

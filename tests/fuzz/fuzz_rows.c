@@ -4,9 +4,9 @@
 #include <sys/mman.h>
 
 #include "dispatch/cli/csv_rows.h"
-#include "dispatch/cli/npy.h"
 #include "dispatch/cli/npy_rows.h"
-#include "pack/model.h"
+#include "dispatch/support/npy.h"
+#include "pack/driver/model.h"
 #include "tests/support/packed.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);

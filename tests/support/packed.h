@@ -2,7 +2,7 @@
 #ifndef TESTS_SUPPORT_PACKED_H
 #define TESTS_SUPPORT_PACKED_H
 
-#include "pack/pack.h"
+#include "pack/driver/pack.h"
 
 struct packed {
     fm_model *model;

@@ -2,7 +2,7 @@
 #include "fatmodel_abi.h"
 #include "pack/audit/audit.h"
 #include "pack/codegen/llvm.h"
-#include "pack/pack.h"
+#include "pack/driver/pack.h"
 #include "tests/support/test.h"
 
 /* The plan is assembly, which goes after the entry's first instruction. */

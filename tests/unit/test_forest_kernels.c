@@ -5,7 +5,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include "pack/codegen/variants.h"
+#include "pack/driver/variants.h"
 #include "pack/forest/program.h"
 #include "pack/forest/reference.h"
 #include "tests/support/packed.h"

@@ -2,7 +2,7 @@
 #include <cpuinfo.h>
 #include <stdlib.h>
 
-#include "dispatch/host.h"
+#include "dispatch/loader/host.h"
 #include "tests/support/test.h"
 #include "tests/support/toy_archive.h"
 

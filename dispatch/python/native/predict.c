@@ -1,7 +1,7 @@
 /* Rows from a float32 or float64 array, read in place. */
 #include "dispatch/python/native/native.h"
 
-#include "dispatch/parallel/predict.h"
+#include "dispatch/support/parallel.h"
 
 /* None or -1: every processor; -2: all but one, and so on, as in scikit-learn. */
 static bool parse_n_jobs(PyObject *n_jobs, size_t *max_threads)

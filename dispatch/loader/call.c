@@ -1,0 +1,99 @@
+/* The calls into a variant. One row takes about 100 ns, so these do very little. */
+#include "dispatch/loader/model.h"
+#include "fatmodel_float_mode.h"
+
+enum { SCRATCH_ALIGNMENT = 64 };
+
+_Static_assert((int)FM_PREDICT_RAW == FM_CALL_RAW && (int)FM_PREDICT_LEAF == FM_CALL_LEAF,
+               "flags are passed on as they are");
+
+/* Variants are not instrumented, so they lack the type signature that this sanitizer reads. */
+#ifdef __clang__
+#define CALLS_VARIANT __attribute__((no_sanitize("function")))
+#else
+#define CALLS_VARIANT
+#endif
+
+static inline bool scratch_fits(const fm_model *model, const void *scratch, size_t size)
+{
+    return scratch && size >= model->scratch_size && (uintptr_t)scratch % SCRATCH_ALIGNMENT == 0;
+}
+
+CALLS_VARIANT static inline __attribute__((always_inline)) fm_status
+predict(const fm_model *model, const struct fm_rows *rows, unsigned type_flag, double *out,
+        unsigned flags, void *scratch, size_t scratch_size)
+{
+    if (flags > FM_PREDICT_LEAF || !(model->predict_flags >> flags & 1))
+        return FM_ERR_UNSUPPORTED;
+    if (!scratch_fits(model, scratch, scratch_size))
+        return FM_ERR_SCRATCH;
+    if (rows->count == 0)
+        return FM_OK;
+    if (!rows->values || !out)
+        return FM_ERR_ARGUMENT;
+    uint64_t mode = enter_default_float_mode();
+    model->predict(model->data, rows, out, flags | type_flag, scratch);
+    leave_default_float_mode(mode);
+    return FM_OK;
+}
+
+fm_status fm_predict_f64(const fm_model *model, const double *rows, size_t n_rows, double *out,
+                         unsigned flags, void *scratch, size_t scratch_size)
+{
+    if (!model)
+        return FM_ERR_ARGUMENT;
+    const struct fm_rows dense = {rows, n_rows, (ptrdiff_t)model->n_features, 1};
+    return predict(model, &dense, 0, out, flags, scratch, scratch_size);
+}
+
+fm_status fm_predict_f32(const fm_model *model, const float *rows, size_t n_rows, double *out,
+                         unsigned flags, void *scratch, size_t scratch_size)
+{
+    if (!model)
+        return FM_ERR_ARGUMENT;
+    const struct fm_rows dense = {rows, n_rows, (ptrdiff_t)model->n_features, 1};
+    return predict(model, &dense, FM_CALL_F32, out, flags, scratch, scratch_size);
+}
+
+fm_status fm_predict_strided(const fm_model *model, const void *rows, fm_dtype dtype, size_t n_rows,
+                             ptrdiff_t row_stride, ptrdiff_t column_stride, double *out,
+                             unsigned flags, void *scratch, size_t scratch_size)
+{
+    if (!model || (dtype != FM_F32 && dtype != FM_F64))
+        return FM_ERR_ARGUMENT;
+    const struct fm_rows strided = {rows, n_rows, row_stride, column_stride};
+    return predict(model, &strided, dtype == FM_F32 ? FM_CALL_F32 : 0, out, flags, scratch,
+                   scratch_size);
+}
+
+/* A variant needs a row to run, so without one it cannot write an output of fixed shape. */
+static bool outputs_are_batched(const fm_model *model)
+{
+    fm_tensor_info info = {.size = sizeof info};
+    for (size_t i = 0; fm_output_tensor(model, i, &info) == FM_OK; i++)
+        if (info.rank == 0 || info.shape[0] != FM_BATCH)
+            return false;
+    return true;
+}
+
+CALLS_VARIANT fm_status fm_run(const fm_model *model, const void *const *inputs,
+                               void *const *outputs, size_t batch, void *scratch,
+                               size_t scratch_size)
+{
+    if (!model || !outputs || (!inputs && fm_n_input_tensors(model) > 0))
+        return FM_ERR_ARGUMENT;
+    if (!model->run)
+        return inputs
+                   ? fm_predict_f64(model, inputs[0], batch, outputs[0], 0, scratch, scratch_size)
+                   : FM_ERR_UNSUPPORTED;
+    if (!scratch_fits(model, scratch, scratch_size))
+        return FM_ERR_SCRATCH;
+    if (batch != 1 && !model->batched)
+        return FM_ERR_ARGUMENT;
+    if (batch == 0)
+        return outputs_are_batched(model) ? FM_OK : FM_ERR_ARGUMENT;
+    uint64_t mode = enter_default_float_mode();
+    model->run(model->data, inputs, outputs, batch, scratch);
+    leave_default_float_mode(mode);
+    return FM_OK;
+}

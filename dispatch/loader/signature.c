@@ -1,0 +1,193 @@
+/* Questions that the signature answers. It is read in place, and each offset is checked where it
+ * is used, so that opening costs nothing for each label. */
+#include "dispatch/loader/model.h"
+#include "dispatch/loader/status.h"
+
+#define COUNT(model, list, type) count(model, list, sizeof(type))
+#define ITEM(model, list, index, type) ((const type *)item(model, list, index, sizeof(type)))
+
+static size_t count(const fm_model *model, struct fm_list list, size_t item_size)
+{
+    bool fits = list.offset % 8 == 0 &&
+                fmi_within(list.offset, (uint64_t)list.count * item_size, model->signature_size);
+    return fits ? list.count : 0;
+}
+
+static const void *item(const fm_model *model, struct fm_list list, size_t index, size_t item_size)
+{
+    if (index >= count(model, list, item_size))
+        return NULL;
+    return (const char *)model->signature + list.offset + index * item_size;
+}
+
+static const char *optional_text(const fm_model *model, fm_text offset)
+{
+    return offset && offset < model->signature_size ? (const char *)model->signature + offset
+                                                    : NULL;
+}
+
+static const char *text(const fm_model *model, fm_text offset)
+{
+    const char *found = optional_text(model, offset);
+    return found ? found : "";
+}
+
+static const char *label(const fm_model *model, struct fm_list labels, size_t code)
+{
+    const fm_text *offset = ITEM(model, labels, code, fm_text);
+    return offset ? text(model, *offset) : NULL;
+}
+
+static struct fm_signature_column column_in(const fm_model *model, struct fm_list list,
+                                            size_t index)
+{
+    const struct fm_signature_column *found = ITEM(model, list, index, struct fm_signature_column);
+    return found ? *found : (struct fm_signature_column){0};
+}
+
+static fm_status tensor(const fm_model *model, struct fm_list list, size_t index,
+                        fm_tensor_info *info)
+{
+    const struct fm_signature_tensor *found = ITEM(model, list, index, struct fm_signature_tensor);
+    if (!found || !fmi_has(info, shape))
+        return FM_ERR_ARGUMENT;
+    info->name = text(model, found->name);
+    info->dtype = (fm_dtype)found->dtype;
+    info->rank = COUNT(model, found->shape, int64_t);
+    info->shape = ITEM(model, found->shape, 0, int64_t);
+    return FM_OK;
+}
+
+fm_status fmi_accept_signature(fm_model *model, fm_error *error)
+{
+    /* The last NUL ends any text, wherever it starts. */
+    if (model->signature_size <= sizeof *model->signature ||
+        ((const char *)model->signature)[model->signature_size - 1] != '\0' ||
+        model->signature->n_features > INT32_MAX)
+        return fm_fail(error, FM_ERR_FORMAT, "the signature is malformed");
+    model->scratch_size = model->signature->scratch_size;
+    model->n_features = model->signature->n_features;
+    fm_tensor_info input = {.size = sizeof input};
+    for (size_t i = 0; fm_input_tensor(model, i, &input) == FM_OK; i++)
+        model->batched |= input.rank > 0 && input.shape[0] == FM_BATCH;
+    return FM_OK;
+}
+
+size_t fm_scratch_size(const fm_model *model)
+{
+    return model->scratch_size;
+}
+
+unsigned fm_traits(const fm_model *model)
+{
+    return model->signature->traits;
+}
+
+const char *fm_library(const fm_model *model)
+{
+    return optional_text(model, model->signature->library);
+}
+
+const char *fm_objective(const fm_model *model)
+{
+    return optional_text(model, model->signature->objective);
+}
+
+size_t fm_n_classes(const fm_model *model)
+{
+    return COUNT(model, model->signature->classes, fm_text);
+}
+
+const char *fm_class(const fm_model *model, size_t index)
+{
+    return label(model, model->signature->classes, index);
+}
+
+const char *fm_fact(const fm_model *model, size_t index, uint64_t *value)
+{
+    const struct fm_signature_fact *fact =
+        ITEM(model, model->signature->facts, index, struct fm_signature_fact);
+    if (!fact)
+        return NULL;
+    *value = fact->value;
+    return text(model, fact->name);
+}
+
+size_t fm_n_features(const fm_model *model)
+{
+    return model->n_features;
+}
+
+size_t fm_n_outputs(const fm_model *model, unsigned flags)
+{
+    switch (flags) {
+    case 0:
+        return model->signature->predict_width;
+    case FM_PREDICT_RAW:
+        return model->signature->raw_width;
+    case FM_PREDICT_LEAF:
+        return model->signature->leaf_width;
+    default:
+        return 0;
+    }
+}
+
+const char *fm_feature_name(const fm_model *model, size_t feature)
+{
+    return optional_text(model, column_in(model, model->signature->columns, feature).name);
+}
+
+unsigned fm_feature_flags(const fm_model *model, size_t feature)
+{
+    return column_in(model, model->signature->columns, feature).flags;
+}
+
+size_t fm_n_labels(const fm_model *model, size_t feature)
+{
+    return COUNT(model, column_in(model, model->signature->columns, feature).labels, fm_text);
+}
+
+const char *fm_label(const fm_model *model, size_t feature, size_t code)
+{
+    return label(model, column_in(model, model->signature->columns, feature).labels, code);
+}
+
+size_t fm_n_frame_columns(const fm_model *model)
+{
+    return COUNT(model, model->signature->frame_columns, struct fm_signature_column);
+}
+
+unsigned fm_frame_column_flags(const fm_model *model, size_t column)
+{
+    return column_in(model, model->signature->frame_columns, column).flags;
+}
+
+size_t fm_n_frame_labels(const fm_model *model, size_t column)
+{
+    return COUNT(model, column_in(model, model->signature->frame_columns, column).labels, fm_text);
+}
+
+const char *fm_frame_label(const fm_model *model, size_t column, size_t code)
+{
+    return label(model, column_in(model, model->signature->frame_columns, column).labels, code);
+}
+
+size_t fm_n_input_tensors(const fm_model *model)
+{
+    return COUNT(model, model->signature->inputs, struct fm_signature_tensor);
+}
+
+size_t fm_n_output_tensors(const fm_model *model)
+{
+    return COUNT(model, model->signature->outputs, struct fm_signature_tensor);
+}
+
+fm_status fm_input_tensor(const fm_model *model, size_t index, fm_tensor_info *info)
+{
+    return tensor(model, model->signature->inputs, index, info);
+}
+
+fm_status fm_output_tensor(const fm_model *model, size_t index, fm_tensor_info *info)
+{
+    return tensor(model, model->signature->outputs, index, info);
+}

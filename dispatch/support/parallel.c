@@ -1,0 +1,108 @@
+#include "dispatch/support/parallel.h"
+
+#include <pthread.h>
+#include <sched.h>
+#include <stdatomic.h>
+#include <stdlib.h>
+#include <time.h>
+#include <unistd.h>
+
+enum {
+    BLOCK_ROWS = 512,       /* the batch kernels' block */
+    NS_PER_THREAD = 150000, /* work that repays starting and joining a thread */
+    NS_PER_SHARE = 50000,   /* work taken at a time: little, so that threads end together */
+    SCRATCH_ALIGNMENT = 64,
+};
+
+struct job {
+    const fm_model *model;
+    const struct rows *rows;
+    double *out;
+    unsigned flags;
+    size_t share_rows;
+    atomic_size_t next_row;
+};
+
+size_t available_processors(void)
+{
+    cpu_set_t allowed;
+    long count = sched_getaffinity(0, sizeof allowed, &allowed) == 0
+                     ? CPU_COUNT(&allowed)
+                     : sysconf(_SC_NPROCESSORS_ONLN);
+    return count > 0 ? (size_t)count : 1;
+}
+
+static size_t smaller(size_t a, size_t b)
+{
+    return a < b ? a : b;
+}
+
+static size_t now_ns(void)
+{
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return (size_t)now.tv_sec * 1000000000 + (size_t)now.tv_nsec;
+}
+
+static fm_status predict_range(const struct job *job, size_t first, size_t count, void *scratch)
+{
+    const struct rows *rows = job->rows;
+    ptrdiff_t row_bytes = rows->row_stride * (ptrdiff_t)fm_dtype_size(rows->dtype);
+    return fm_predict_strided(job->model, (const char *)rows->values + (ptrdiff_t)first * row_bytes,
+                              rows->dtype, count, rows->row_stride, rows->column_stride,
+                              job->out + first * fm_n_outputs(job->model, job->flags), job->flags,
+                              scratch, fm_scratch_size(job->model));
+}
+
+/* Only arguments can make a call fail, and the first block has shown these to be good. */
+static void take_shares(struct job *job, void *scratch)
+{
+    size_t first = 0;
+    while ((first = atomic_fetch_add(&job->next_row, job->share_rows)) < job->rows->count)
+        predict_range(job, first, smaller(job->share_rows, job->rows->count - first), scratch);
+}
+
+/* A helper that gets no memory leaves its shares to the others. */
+static void *help(void *argument)
+{
+    struct job *job = argument;
+    void *scratch = NULL;
+    if (posix_memalign(&scratch, SCRATCH_ALIGNMENT, fm_scratch_size(job->model) + 1) == 0)
+        take_shares(job, scratch);
+    free(scratch);
+    return NULL;
+}
+
+static void share_out(struct job *job, void *scratch, size_t n_threads)
+{
+    pthread_t helpers[PARALLEL_MAX_THREADS];
+    size_t started = 0;
+    while (started + 1 < n_threads && pthread_create(&helpers[started], NULL, help, job) == 0)
+        started++;
+    take_shares(job, scratch);
+    while (started > 0)
+        pthread_join(helpers[--started], NULL);
+}
+
+fm_status predict_in_parallel(const fm_model *model, const struct rows *rows, double *out,
+                              unsigned flags, void *scratch, size_t max_threads)
+{
+    struct job job = {.model = model, .rows = rows, .flags = flags, .next_row = BLOCK_ROWS};
+    job.out = out;
+    if (max_threads == 1 || rows->count <= (size_t)2 * BLOCK_ROWS)
+        return predict_range(&job, 0, rows->count, scratch);
+
+    /* Models differ ten-thousandfold in cost, so the first block measures it. */
+    size_t start_ns = now_ns();
+    fm_status status = predict_range(&job, 0, BLOCK_ROWS, scratch);
+    if (status != FM_OK)
+        return status;
+    size_t block_ns = now_ns() - start_ns + 1;
+    size_t blocks_left = (rows->count - 1) / BLOCK_ROWS;
+    size_t n_threads = smaller(blocks_left, blocks_left * block_ns / NS_PER_THREAD);
+    if (n_threads > 1)
+        n_threads = smaller(n_threads, max_threads ? max_threads : available_processors());
+    job.share_rows = (NS_PER_SHARE / block_ns + 1) * BLOCK_ROWS;
+    share_out(&job, scratch, smaller(n_threads, PARALLEL_MAX_THREADS));
+    return FM_OK;
+}

@@ -1,0 +1,24 @@
+/* Prediction on several threads, for the loader's clients. Threads last for one call. */
+#ifndef DISPATCH_SUPPORT_PARALLEL_H
+#define DISPATCH_SUPPORT_PARALLEL_H
+
+#include "fatmodel.h"
+
+enum { PARALLEL_MAX_THREADS = 1024 };
+
+struct rows {
+    const void *values;
+    fm_dtype dtype; /* FM_F32 or FM_F64 */
+    size_t count;
+    ptrdiff_t row_stride, column_stride; /* in values */
+};
+
+/* The processors that this process may use. */
+size_t available_processors(void);
+
+/* As fm_predict_strided, on at most max_threads threads (0: one for each processor). Work too
+ * small to pay for a thread stays on the calling one, which uses `scratch`. */
+fm_status predict_in_parallel(const fm_model *model, const struct rows *rows, double *out,
+                              unsigned flags, void *scratch, size_t max_threads);
+
+#endif

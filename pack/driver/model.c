@@ -1,0 +1,70 @@
+#include "pack/driver/model.h"
+
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "pack/base/file.h"
+#include "pack/driver/variants.h"
+#include "pack/forest/program.h"
+#include "pack/llvm_ir/program.h"
+#include "pack/readers/detect.h"
+#include "pack/readers/onnx/decode.h"
+#include "pack/readers/onnx/graph.h"
+#include "pack/readers/stablehlo/reader.h"
+#include "pack/tensor/program.h"
+
+#define MAX_MODEL_BYTES ((size_t)4 << 30)
+
+/* A SavedModel is a folder. Its main file is what detection can name and give a recipe for. */
+static const char *file_to_read(const struct source *source)
+{
+    const char *inside = arena_format(source->arena, "%s/saved_model.pb", source->path);
+    return inside && !access(inside, R_OK) ? inside : source->path;
+}
+
+static bool check_options_apply(const struct source *source, enum model_format format)
+{
+    if (!format_is_forest(format) && source->iterations != ITERATIONS_ALL)
+        return fail(source->error, "--iterations is for boosted forests, and this is not one");
+    if (source->signature_path && format != FORMAT_LLVM)
+        return fail(source->error, "--signature is for LLVM IR, and this is not that");
+    return true;
+}
+
+static bool read_forest_program(const struct source *source, enum model_format format,
+                                const struct build_options *options, struct program *program)
+{
+    struct forest *forest = arena_array(source->arena, 1, sizeof *forest);
+    if (!forest)
+        return fail_memory(source->error);
+    return read_forest(source, format, forest) &&
+           forest_program(forest, options, source->arena, program, source->error);
+}
+
+bool read_model(struct source *source, const struct build_options *options, struct program *program)
+{
+    enum model_format format;
+    if (!read_file(file_to_read(source), MAX_MODEL_BYTES, source->arena, &source->bytes,
+                   source->error) ||
+        !detect_format(source, &format) || !check_options_apply(source, format))
+        return false;
+    *program = (struct program){0};
+    switch (format) {
+    case FORMAT_ONNX: {
+        const Onnx__ModelProto *proto = onnx_decode(source);
+        return proto && onnx_program(source, proto, options, program);
+    }
+
+    case FORMAT_STABLEHLO: {
+        struct tensor_model model;
+        return read_stablehlo(source, &model) && tensor_program(&model, source, options, program);
+    }
+
+    case FORMAT_LLVM:
+        return llvm_ir_program(source, options, program) &&
+               find_unfit_variants(program, source->arena, source->error);
+
+    default:
+        return read_forest_program(source, format, options, program);
+    }
+}
