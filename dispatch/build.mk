@@ -1,7 +1,7 @@
 # The loader and the command line. Neither needs LLVM.
 AARCH64_CC ?= aarch64-linux-gnu-gcc
 AARCH64_AR ?= aarch64-linux-gnu-ar
-# xxHash is used as a header, which a cross compiler finds after its own.
+# xxHash and ICU's UTF-8 macros are used as headers, which a cross compiler finds after its own.
 XXHASH_CFLAGS ?= -idirafter /usr/include
 
 LOADER_SOURCES := $(call sources_in,dispatch/loader)

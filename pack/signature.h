@@ -4,7 +4,7 @@
 
 #include <stdbool.h>
 
-#include "fatmodel.h"
+#include "dispatch/support/shape.h"
 
 struct tensor_spec {
     const char *name; /* "" if the model has none */
@@ -12,6 +12,11 @@ struct tensor_spec {
     size_t rank;
     const int64_t *shape; /* FM_BATCH in a leading size that may vary */
 };
+
+static inline size_t tensor_spec_count(const struct tensor_spec *spec, size_t batch)
+{
+    return fms_count_values(spec->rank, spec->shape, batch);
+}
 
 /* Labels as UTF-8 text. A label's code is its position. */
 struct labels {

@@ -4,7 +4,9 @@
 
 #include <stdbool.h>
 
+#include "dispatch/support/shape.h"
 #include "fatmodel_bind.h"
+#include "fatmodel_error.h"
 
 /* A tensor with its values, in one allocation: free() releases it. */
 struct buffer {
@@ -45,11 +47,6 @@ struct fm_binding {
 };
 
 /* The prefix keeps these from clashing with a host's names in a static link. */
-
-/* Fills *error and returns status. */
-fm_status fmb_fail(fm_error *error, fm_status status, const char *format, ...)
-    __attribute__((format(printf, 3, 4)));
-fm_status fmb_out_of_memory(fm_error *error);
 
 /* Zeroed, with `batch` in place of FM_BATCH. NULL if it does not fit in memory. */
 struct buffer *fmb_buffer_new(const fm_tensor_info *info, size_t batch);

@@ -5,18 +5,9 @@
 
 enum { ALIGNMENT = 64 };
 
-static int64_t resolve(int64_t size, size_t batch)
-{
-    return size == FM_BATCH ? (int64_t)batch : size;
-}
-
 struct buffer *fmb_buffer_new(const fm_tensor_info *info, size_t batch)
 {
-    size_t bytes = fm_dtype_size(info->dtype);
-    for (size_t axis = 0; axis < info->rank; axis++)
-        if (__builtin_mul_overflow(bytes, resolve(info->shape[axis], batch), &bytes))
-            return NULL;
-
+    size_t bytes = fms_tensor_bytes(info, batch);
     size_t name_size = strlen(info->name) + 1;
     size_t head = sizeof(struct buffer) + info->rank * sizeof(int64_t) + name_size;
     if (bytes > PTRDIFF_MAX - head - ALIGNMENT)
@@ -28,7 +19,7 @@ struct buffer *fmb_buffer_new(const fm_tensor_info *info, size_t batch)
 
     int64_t *shape = buffer->storage;
     for (size_t axis = 0; axis < info->rank; axis++)
-        shape[axis] = resolve(info->shape[axis], batch);
+        shape[axis] = fms_axis_size(info->shape[axis], batch);
     char *name = memcpy(shape + info->rank, info->name, name_size);
     char *end = name + name_size;
     buffer->info = (fm_tensor_info){sizeof buffer->info, name, info->dtype, info->rank, shape};

@@ -41,28 +41,28 @@ static fm_status check_offer(const fm_binding *binding, const fm_tensor_info *of
 {
     const char *name = offer->name;
     if (!name || !*name)
-        return fmb_fail(error, FM_ERR_ARGUMENT, "feature %zu has no name", binding->n_features);
+        return fm_fail(error, FM_ERR_ARGUMENT, "feature %zu has no name", binding->n_features);
     if (strlen(name) > FM_BIND_MAX_NAME)
-        return fmb_fail(error, FM_ERR_ARGUMENT, "feature '%.40s...': a name has at most %d bytes",
-                        name, FM_BIND_MAX_NAME);
+        return fm_fail(error, FM_ERR_ARGUMENT, "feature '%.40s...': a name has at most %d bytes",
+                       name, FM_BIND_MAX_NAME);
     if (binding->model || binding->trace)
-        return fmb_fail(error, FM_ERR_ARGUMENT,
-                        "feature '%s': offer features before binding a model or tracing", name);
+        return fm_fail(error, FM_ERR_ARGUMENT,
+                       "feature '%s': offer features before binding a model or tracing", name);
     if (binding->n_features == FM_BIND_MAX_FEATURES)
-        return fmb_fail(error, FM_ERR_ARGUMENT, "feature '%s': a host offers at most %d features",
-                        name, FM_BIND_MAX_FEATURES);
+        return fm_fail(error, FM_ERR_ARGUMENT, "feature '%s': a host offers at most %d features",
+                       name, FM_BIND_MAX_FEATURES);
     if (fm_bind_find(binding, name) >= 0)
-        return fmb_fail(error, FM_ERR_ARGUMENT, "feature '%s' is offered twice", name);
+        return fm_fail(error, FM_ERR_ARGUMENT, "feature '%s' is offered twice", name);
     if (offer->dtype < FM_BOOL || offer->dtype > FM_F64)
-        return fmb_fail(error, FM_ERR_ARGUMENT, "feature '%s': %d is not an fm_dtype", name,
-                        (int)offer->dtype);
+        return fm_fail(error, FM_ERR_ARGUMENT, "feature '%s': %d is not an fm_dtype", name,
+                       (int)offer->dtype);
     if (offer->rank > FM_BIND_MAX_RANK || (offer->rank && !offer->shape))
-        return fmb_fail(error, FM_ERR_ARGUMENT, "feature '%s' needs a shape of at most %d sizes",
-                        name, FM_BIND_MAX_RANK);
+        return fm_fail(error, FM_ERR_ARGUMENT, "feature '%s' needs a shape of at most %d sizes",
+                       name, FM_BIND_MAX_RANK);
     for (size_t axis = 0; axis < offer->rank; axis++)
         if (offer->shape[axis] < 0)
-            return fmb_fail(error, FM_ERR_ARGUMENT, "feature '%s': axis %zu has a negative size",
-                            name, axis);
+            return fm_fail(error, FM_ERR_ARGUMENT, "feature '%s': axis %zu has a negative size",
+                           name, axis);
     return FM_OK;
 }
 
@@ -89,7 +89,7 @@ fm_status fm_bind_offer(fm_binding *binding, const char *name, fm_dtype dtype, s
     struct buffer *feature = fmb_buffer_new(&offer, 0);
     if (!feature || !make_room(binding) || !tsearch(feature, &binding->by_name, compare_names)) {
         free(feature);
-        return fmb_fail(error, FM_ERR_MEMORY, "feature '%s' does not fit in memory", name);
+        return fm_fail(error, FM_ERR_MEMORY, "feature '%s' does not fit in memory", name);
     }
     feature->position = binding->n_features;
     binding->features[binding->n_features++] = feature;

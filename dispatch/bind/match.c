@@ -30,20 +30,9 @@ struct matcher {
     snprintf((text)->chars + strlen((text)->chars), sizeof(text)->chars - strlen((text)->chars),   \
              __VA_ARGS__)
 
-/* As "float32[batch, 3]". */
-static struct text type_text(const fm_tensor_info *info)
+static struct tensor_text type_text(const fm_tensor_info *info)
 {
-    struct text text = {""};
-    APPEND(&text, "%s[", fm_dtype_name(info->dtype));
-    for (size_t axis = 0; axis < info->rank; axis++) {
-        const char *comma = axis ? ", " : "";
-        if (info->shape[axis] == FM_BATCH)
-            APPEND(&text, "%sbatch", comma);
-        else
-            APPEND(&text, "%s%" PRId64, comma, info->shape[axis]);
-    }
-    APPEND(&text, "]");
-    return text;
+    return fms_describe_tensor(info->dtype, info->rank, info->shape);
 }
 
 static const struct buffer *offered(const struct matcher *m, const char *name)
@@ -67,8 +56,8 @@ static fm_status agree_on_batch(struct matcher *m, const struct buffer *feature,
     }
     if (rows == m->match->batch)
         return FM_OK;
-    return fmb_fail(m->error, FM_ERR_ARGUMENT, "feature '%s' has %zu rows, but '%s' has %zu",
-                    feature->info.name, rows, m->sets_batch->info.name, m->match->batch);
+    return fm_fail(m->error, FM_ERR_ARGUMENT, "feature '%s' has %zu rows, but '%s' has %zu",
+                   feature->info.name, rows, m->sets_batch->info.name, m->match->batch);
 }
 
 /* The n of features['n'] or state.n, input_0 for no name, and otherwise the name itself. */
@@ -116,9 +105,9 @@ static fm_status check_tensor(struct matcher *m, const struct buffer *feature,
     for (size_t axis = 0; fits && axis < input->rank; axis++)
         fits = input->shape[axis] == FM_BATCH || input->shape[axis] == offer->shape[axis];
     if (!fits) {
-        struct text given = type_text(offer), needed = type_text(input);
-        return fmb_fail(m->error, FM_ERR_ARGUMENT, "feature '%s' is %s, but the model needs %s",
-                        offer->name, given.chars, needed.chars);
+        struct tensor_text given = type_text(offer), needed = type_text(input);
+        return fm_fail(m->error, FM_ERR_ARGUMENT, "feature '%s' is %s, but the model needs %s",
+                       offer->name, given.text, needed.text);
     }
     if (input->rank && input->shape[0] == FM_BATCH)
         return agree_on_batch(m, feature, (size_t)offer->shape[0]);
@@ -135,9 +124,9 @@ static fm_status match_tensor(struct matcher *m, size_t input)
         feature = offered(m, name.text);
         const char *rival = rival_for(m->model, input, name.text);
         if (feature && rival)
-            return fmb_fail(m->error, FM_ERR_ARGUMENT,
-                            "feature '%s' could be the model's %s or its %s: offer the full name",
-                            name.text, info->name, rival);
+            return fm_fail(m->error, FM_ERR_ARGUMENT,
+                           "feature '%s' could be the model's %s or its %s: offer the full name",
+                           name.text, info->name, rival);
         if (!feature) {
             note_missing(m, rival ? info->name : name.text);
             return FM_OK;
@@ -175,17 +164,17 @@ static fm_status match_column(struct matcher *m, size_t column)
     const fm_tensor_info *offer = &feature->info;
     int64_t rows = offer->rank ? offer->shape[0] : 1, model_rows = m->model->inputs->shape[0];
     if (offer->rank > 2 || (offer->rank == 2 && offer->shape[1] != 1)) {
-        struct text given = type_text(offer);
-        return fmb_fail(m->error, FM_ERR_ARGUMENT,
-                        "feature '%s' is %s, but a column takes one value a row", offer->name,
-                        given.chars);
+        struct tensor_text given = type_text(offer);
+        return fm_fail(m->error, FM_ERR_ARGUMENT,
+                       "feature '%s' is %s, but a column takes one value a row", offer->name,
+                       given.text);
     }
     if (model_rows == FM_BATCH)
         return agree_on_batch(m, feature, (size_t)rows);
     if (rows != model_rows)
-        return fmb_fail(m->error, FM_ERR_ARGUMENT,
-                        "feature '%s' has %" PRId64 " rows, but the model takes %" PRId64,
-                        offer->name, rows, model_rows);
+        return fm_fail(m->error, FM_ERR_ARGUMENT,
+                       "feature '%s' has %" PRId64 " rows, but the model takes %" PRId64,
+                       offer->name, rows, model_rows);
     return FM_OK;
 }
 
@@ -217,7 +206,7 @@ fm_status fmb_match(const fm_binding *binding, const fm_linked_model *model, str
     match->batch = 1;
     match->sources = calloc(match->count + 1, sizeof(struct buffer *));
     if (!match->sources)
-        return fmb_out_of_memory(error);
+        return fm_fail_memory(error);
 
     for (size_t i = 0; i < match->count; i++) {
         fm_status status = match->by_column ? match_column(&m, i) : match_tensor(&m, i);
@@ -227,7 +216,7 @@ fm_status fmb_match(const fm_binding *binding, const fm_linked_model *model, str
     if (m.n_missing > MISSING_NAMES_SHOWN)
         APPEND(&m.missing, " and %zu more", m.n_missing - MISSING_NAMES_SHOWN);
     if (m.n_missing)
-        return fmb_fail(error, FM_ERR_ARGUMENT, "the model needs %s, which the host does not offer",
-                        m.missing.chars);
+        return fm_fail(error, FM_ERR_ARGUMENT, "the model needs %s, which the host does not offer",
+                       m.missing.chars);
     return FM_OK;
 }

@@ -66,17 +66,17 @@ static fm_status bind(fm_binding *binding, const fm_linked_model *model, const f
                       fm_error *error)
 {
     if (binding->trace)
-        return fmb_fail(error, FM_ERR_ARGUMENT, "end the trace before binding a model");
+        return fm_fail(error, FM_ERR_ARGUMENT, "end the trace before binding a model");
     struct bound_model *bound = calloc(1, sizeof *bound);
     if (!bound)
-        return fmb_out_of_memory(error);
+        return fm_fail_memory(error);
     bound->archive = archive;
     bound->run = model->run;
 
     fm_status status = fmb_match(binding, model, &bound->match, error);
     if (status == FM_OK && !(allocate_inputs(bound, model, binding->n_features) &&
                              allocate_outputs(bound, model) && allocate_scratch(bound, model)))
-        status = fmb_out_of_memory(error);
+        status = fm_fail_memory(error);
     if (status != FM_OK) {
         fmb_model_free(bound);
         return status;
@@ -89,7 +89,7 @@ static fm_status bind(fm_binding *binding, const fm_linked_model *model, const f
 fm_status fm_bind_linked(fm_binding *binding, const fm_linked_model *model, fm_error *error)
 {
     if (!model || model->size < sizeof *model || !model->run)
-        return fmb_fail(error, FM_ERR_ARGUMENT, "not a model from an exported header");
+        return fm_fail(error, FM_ERR_ARGUMENT, "not a model from an exported header");
     return bind(binding, model, NULL, error);
 }
 
@@ -123,7 +123,7 @@ static fm_linked_model describe(const fm_model *archive, fm_tensor_info *tensors
 fm_status fm_bind_model(fm_binding *binding, const fm_model *model, fm_error *error)
 {
     if (!model)
-        return fmb_fail(error, FM_ERR_ARGUMENT, "the model is NULL");
+        return fm_fail(error, FM_ERR_ARGUMENT, "the model is NULL");
     size_t n_tensors = fm_n_input_tensors(model) + fm_n_output_tensors(model);
     fm_tensor_info *tensors = calloc(n_tensors + 1, sizeof *tensors);
     const char **columns = calloc(fm_n_features(model) + 1, sizeof(char *));
@@ -132,7 +132,7 @@ fm_status fm_bind_model(fm_binding *binding, const fm_model *model, fm_error *er
         fm_linked_model description = describe(model, tensors, columns);
         status = bind(binding, &description, model, error);
     } else {
-        status = fmb_out_of_memory(error);
+        status = fm_fail_memory(error);
     }
     free(columns);
     free(tensors);

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "binding.h"
+#include "dispatch/support/utf8.h"
 
 static const char *const LLVM_TYPE_NAMES[] = {
     [FM_BOOL] = "bool",    [FM_I8] = "int8_t",  [FM_I16] = "int16_t",  [FM_I32] = "int32_t",
@@ -54,20 +55,20 @@ static fm_status offer_spec(fm_binding *binding, json_object *spec, size_t posit
 {
     const char *name = text_member(spec, "name");
     if (!name)
-        return fmb_fail(error, FM_ERR_ARGUMENT, "tensor spec %zu needs a \"name\" that is text",
-                        position);
+        return fm_fail(error, FM_ERR_ARGUMENT, "tensor spec %zu needs a \"name\" that is text",
+                       position);
     const char *type = text_member(spec, "type");
     fm_dtype dtype;
     if (!type || !find_dtype(type, &dtype))
-        return fmb_fail(error, FM_ERR_ARGUMENT,
-                        "feature '%s': \"type\" is %s, not one such as int64_t or float", name,
-                        type ? type : "missing");
+        return fm_fail(error, FM_ERR_ARGUMENT,
+                       "feature '%s': \"type\" is %s, not one such as int64_t or float", name,
+                       type ? type : "missing");
     int64_t shape[FM_BIND_MAX_RANK];
     size_t rank;
     if (!read_shape(member(spec, "shape", json_type_array), shape, &rank))
-        return fmb_fail(error, FM_ERR_ARGUMENT,
-                        "feature '%s': \"shape\" must be a list of at most %d integers", name,
-                        FM_BIND_MAX_RANK);
+        return fm_fail(error, FM_ERR_ARGUMENT,
+                       "feature '%s': \"shape\" must be a list of at most %d integers", name,
+                       FM_BIND_MAX_RANK);
     return fm_bind_offer(binding, name, dtype, rank, shape, NULL, error);
 }
 
@@ -88,13 +89,17 @@ static fm_status parse(const char *json, size_t length, json_object **root, fm_e
 {
     static const char BYTE_ORDER_MARK[3] = {'\xef', '\xbb', '\xbf'};
     if (!json || length > INT_MAX)
-        return fmb_fail(error, FM_ERR_ARGUMENT, "tensor specs must be JSON of less than 2 GiB");
+        return fm_fail(error, FM_ERR_ARGUMENT, "tensor specs must be JSON of less than 2 GiB");
+    size_t valid = fms_utf8_span(json, length);
+    if (valid < length)
+        return fm_fail(error, FM_ERR_ARGUMENT, "tensor specs, byte %zu: the text is not UTF-8",
+                       valid);
     size_t start = length >= 3 && memcmp(json, BYTE_ORDER_MARK, 3) == 0 ? 3 : 0;
 
     json_tokener *tokener = json_tokener_new();
     if (!tokener)
-        return fmb_out_of_memory(error);
-    json_tokener_set_flags(tokener, JSON_TOKENER_STRICT | JSON_TOKENER_VALIDATE_UTF8);
+        return fm_fail_memory(error);
+    json_tokener_set_flags(tokener, JSON_TOKENER_STRICT);
     *root = json_tokener_parse_ex(tokener, json + start, (int)(length - start));
     enum json_tokener_error fault = json_tokener_get_error(tokener);
     size_t place = start + json_tokener_get_parse_end(tokener);
@@ -103,8 +108,8 @@ static fm_status parse(const char *json, size_t length, json_object **root, fm_e
         return FM_OK;
     if (fault == json_tokener_continue)
         fault = json_tokener_error_parse_eof;
-    return fmb_fail(error, FM_ERR_ARGUMENT, "tensor specs, byte %zu: %s", place,
-                    json_tokener_error_desc(fault));
+    return fm_fail(error, FM_ERR_ARGUMENT, "tensor specs, byte %zu: %s", place,
+                   json_tokener_error_desc(fault));
 }
 
 fm_status fm_bind_offer_json(fm_binding *binding, const char *json, size_t length, fm_error *error)

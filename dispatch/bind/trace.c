@@ -2,23 +2,16 @@
  * Its header counts a record only once that is written, so the file loads even after a crash. */
 #include <errno.h>
 #include <fcntl.h>
-#include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
 #include "binding.h"
-
-/* Version 3 has a UTF-8 header. Its length follows the version, in four bytes. */
-#define HEADER_START "\x93NUMPY\x03\x00....{'shape': ("
+#include "dispatch/support/npy_write.h"
+#include "dispatch/support/utf8.h"
 
 enum {
-    LENGTH_OFFSET = 8,
-    PREAMBLE_SIZE = 12,
-    COUNT_OFFSET = sizeof HEADER_START - 1,
-    COUNT_WIDTH = 20,
-    HEADER_ALIGNMENT = 64,
     BUFFER_SIZE = 64 * 1024,
     MAX_RECORD_SIZE = INT32_MAX, /* NumPy's limit */
 };
@@ -33,57 +26,35 @@ struct trace {
     char records[];
 };
 
-/* NumPy has no bfloat16, so those are logged as their bits. */
-static const char *const NUMPY_TYPES[] = {
-    [FM_BOOL] = "|b1", [FM_I8] = "|i1",  [FM_I16] = "<i2", [FM_I32] = "<i4", [FM_I64] = "<i8",
-    [FM_U8] = "|u1",   [FM_U16] = "<u2", [FM_U32] = "<u4", [FM_U64] = "<u8", [FM_F16] = "<f2",
-    [FM_BF16] = "<u2", [FM_F32] = "<f4", [FM_F64] = "<f8",
-};
-
-static void print_field(FILE *header, const char *name, const fm_tensor_info *info)
+static void describe_record(struct npy_header *header, const fm_binding *binding)
 {
-    fputs("('", header);
-    for (const unsigned char *c = (const unsigned char *)name; *c; c++)
-        fprintf(header, *c < ' ' || *c == '\'' || *c == '\\' ? "\\x%02x" : "%c", *c);
-    fprintf(header, "','%s',(", NUMPY_TYPES[info->dtype]);
-    for (size_t axis = 0; axis < info->rank; axis++)
-        fprintf(header, "%" PRId64 ",", info->shape[axis]);
-    fputs(")),", header);
-}
-
-static void print_header(FILE *header, const fm_binding *binding)
-{
-    fwrite(HEADER_START, 1, COUNT_OFFSET, header);
-    fprintf(header, "%*d,), 'fortran_order': False, 'descr': [('features',[", COUNT_WIDTH, 0);
+    fms_npy_begin_records(header);
+    fms_npy_begin_group(header, "features");
     for (size_t i = 0; i < binding->n_features; i++)
-        print_field(header, binding->features[i]->info.name, &binding->features[i]->info);
-    fputs("]),('outputs',[", header);
+        fms_npy_add_field(header, &binding->features[i]->info);
+    fms_npy_end_group(header);
+    fms_npy_begin_group(header, "outputs");
     for (size_t i = 0; i < fm_bind_n_outputs(binding); i++) {
         char name[32];
         snprintf(name, sizeof name, "output_%zu", i);
-        print_field(header, name, &binding->model->outputs[i]->info);
+        fm_tensor_info output = binding->model->outputs[i]->info;
+        output.name = name;
+        fms_npy_add_field(header, &output);
     }
-    fputs("])]}", header);
-    int padding = HEADER_ALIGNMENT - (int)(ftell(header) % HEADER_ALIGNMENT);
-    fprintf(header, "%*s", padding, "\n");
+    fms_npy_end_group(header);
+    fms_npy_end_records(header);
 }
 
 /* NULL when memory runs out. */
 static char *make_header(const fm_binding *binding, size_t *size)
 {
-    char *header = NULL;
-    FILE *stream = open_memstream(&header, size);
-    if (!stream)
-        return NULL;
-    print_header(stream, binding);
-    bool failed = ferror(stream);
-    if (fclose(stream) != 0 || failed || !header) {
-        free(header);
-        return NULL;
-    }
-    uint32_t length = (uint32_t)(*size - PREAMBLE_SIZE);
-    memcpy(header + LENGTH_OFFSET, &length, sizeof length);
-    return header;
+    struct npy_header measured = {0};
+    describe_record(&measured, binding);
+    *size = measured.size;
+    struct npy_header header = {.bytes = malloc(*size + 1), .room = *size + 1};
+    if (header.bytes)
+        describe_record(&header, binding);
+    return header.bytes;
 }
 
 static void write_at(struct trace *trace, const char *bytes, size_t size, uint64_t offset)
@@ -105,10 +76,8 @@ static uint64_t file_size(const struct trace *trace)
 static void flush(struct trace *trace)
 {
     uint64_t total = trace->n_written + trace->n_buffered;
-    char count[COUNT_WIDTH + 1];
-    snprintf(count, sizeof count, "%*" PRIu64, COUNT_WIDTH, total);
     write_at(trace, trace->records, trace->n_buffered * trace->record_size, file_size(trace));
-    write_at(trace, count, COUNT_WIDTH, COUNT_OFFSET);
+    write_at(trace, fms_npy_count(total).text, NPY_COUNT_WIDTH, NPY_COUNT_OFFSET);
     if (!trace->failure)
         trace->n_written = total;
     trace->n_buffered = 0;
@@ -163,8 +132,8 @@ static fm_status close_trace(struct trace *trace, fm_error *error)
         trace->failure = errno;
     fm_status status = FM_OK;
     if (trace->failure)
-        status = fmb_fail(error, FM_ERR_IO, "%s: cannot write the trace: %s", trace->path,
-                          strerror(trace->failure));
+        status = fm_fail(error, FM_ERR_IO, "%s: cannot write the trace: %s", trace->path,
+                         strerror(trace->failure));
     free(trace);
     return status;
 }
@@ -172,18 +141,24 @@ static fm_status close_trace(struct trace *trace, fm_error *error)
 fm_status fm_bind_begin_trace(fm_binding *binding, const char *path, fm_error *error)
 {
     if (!path)
-        return fmb_fail(error, FM_ERR_ARGUMENT, "the trace's path is NULL");
+        return fm_fail(error, FM_ERR_ARGUMENT, "the trace's path is NULL");
     if (binding->trace)
-        return fmb_fail(error, FM_ERR_ARGUMENT, "%s: end the trace %s first", path,
-                        binding->trace->path);
+        return fm_fail(error, FM_ERR_ARGUMENT, "%s: end the trace %s first", path,
+                       binding->trace->path);
+    for (size_t i = 0; i < binding->n_features; i++)
+        if (!fms_is_utf8(binding->features[i]->info.name))
+            return fm_fail(
+                error, FM_ERR_ARGUMENT,
+                "%s: the name of feature %zu is not UTF-8, so NumPy could not load the trace", path,
+                i);
     uint64_t size = record_size(binding);
     if (size > MAX_RECORD_SIZE)
-        return fmb_fail(error, FM_ERR_ARGUMENT, "%s: a trace's record must be under 2 GiB", path);
+        return fm_fail(error, FM_ERR_ARGUMENT, "%s: a trace's record must be under 2 GiB", path);
     struct trace *trace = trace_new(path, (size_t)size);
     char *header = trace ? make_header(binding, &trace->header_size) : NULL;
     if (!header) {
         free(trace);
-        return fmb_out_of_memory(error);
+        return fm_fail_memory(error);
     }
     trace->file = open(path, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666);
     if (trace->file < 0)

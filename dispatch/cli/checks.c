@@ -4,21 +4,11 @@
 #include <string.h>
 
 #include "dispatch/cli/cli.h"
+#include "dispatch/support/shape.h"
 
 #define fail(...) (cli_error(__VA_ARGS__), false)
 
 enum { TENSOR_ALIGNMENT = 64 };
-
-size_t tensor_bytes(const fm_tensor_info *tensor, size_t batch)
-{
-    size_t bytes = fm_dtype_size(tensor->dtype);
-    for (size_t axis = 0; axis < tensor->rank; axis++) {
-        size_t size = tensor->shape[axis] == FM_BATCH ? batch : (size_t)tensor->shape[axis];
-        if (__builtin_mul_overflow(bytes, size, &bytes))
-            return SIZE_MAX;
-    }
-    return bytes;
-}
 
 static bool find_tensors(const unsigned char *bytes, uint64_t size, const fm_model *model,
                          struct stored_check *check)
@@ -39,7 +29,7 @@ static bool find_tensors(const unsigned char *bytes, uint64_t size, const fm_mod
         memcpy(&place, bytes + check->header.header_size + i * sizeof place, sizeof place);
         if (place.offset % TENSOR_ALIGNMENT != 0 || place.offset > size ||
             place.size > size - place.offset ||
-            place.size != tensor_bytes(&tensor, check->header.batch))
+            place.size != fms_tensor_bytes(&tensor, check->header.batch))
             return false;
         check->tensors[i] = bytes + place.offset;
     }
@@ -70,7 +60,8 @@ bool allocate_buffers(const fm_model *model, size_t batch, struct run_buffers *b
         return fail("out of memory");
     fm_tensor_info tensor = {.size = sizeof tensor};
     while (fm_output_tensor(model, buffers->n_outputs, &tensor) == FM_OK)
-        if (!(buffers->outputs[buffers->n_outputs++] = cli_aligned(tensor_bytes(&tensor, batch))))
+        if (!(buffers->outputs[buffers->n_outputs++] =
+                  cli_aligned(fms_tensor_bytes(&tensor, batch))))
             return fail("out of memory");
     return true;
 }

@@ -17,9 +17,6 @@ struct stored_check {
 bool read_check(const fm_model *archive, size_t member, const fm_model *model,
                 struct stored_check *check);
 
-/* SIZE_MAX if that overflows. */
-size_t tensor_bytes(const fm_tensor_info *tensor, size_t batch);
-
 struct run_buffers {
     size_t n_outputs;
     void **outputs;

@@ -3,8 +3,9 @@
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 
-enum { ALIGNMENT = 64 };
+enum { ALIGNMENT = 64, LEAST_NAME_WIDTH = 9, COLUMN_GAP = 2 };
 
 __attribute__((format(printf, 2, 0))) static void say(const char *kind, const char *format,
                                                       va_list arguments)
@@ -106,6 +107,17 @@ int cli_inspect(const char *path, fm_model **model)
     const fm_options options = {.size = sizeof options, .mode = FM_MAP_SHARED, .keep_archive = 1};
     fm_error error = {.size = sizeof error};
     return fm_inspect(path, &options, model, &error) == FM_OK ? CLI_DONE : cli_report(&error);
+}
+
+int cli_variant_width(const fm_model *archive)
+{
+    const fm_host any_host = {.size = sizeof any_host};
+    fm_variant_info info = {.size = sizeof info};
+    size_t width = LEAST_NAME_WIDTH;
+    for (size_t i = 0; fm_explain(archive, &any_host, i, &info) == FM_OK; i++)
+        if (strlen(info.name) > width)
+            width = strlen(info.name);
+    return (int)width + COLUMN_GAP;
 }
 
 void *cli_aligned(size_t size)

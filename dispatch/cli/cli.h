@@ -61,6 +61,8 @@ int cli_report(const fm_error *error);
 int cli_open(const char *path, const fm_options *options, fm_model **model);
 /* fm_inspect that reports errors, and keeps the archive so that members can be checked. */
 int cli_inspect(const char *path, fm_model **model);
+/* The width of a table's column of variants' names, with the gap that follows it. */
+int cli_variant_width(const fm_model *archive);
 /* At least `size` bytes, 64-byte aligned, for free(). NULL when memory runs out. */
 void *cli_aligned(size_t size);
 

@@ -1,12 +1,13 @@
 #include "dispatch/cli/csv_cells.h"
 
 #include <ctype.h>
-#include <locale.h>
 #include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <strings.h>
+
+#include "dispatch/support/utf8.h"
 
 #define DIGITS "0123456789"
 
@@ -149,25 +150,12 @@ double code_of_number(const struct label_table *table, double value)
     return find_code(table, (struct label){.number = value});
 }
 
-bool is_utf8(const char *text)
-{
-    static locale_t utf8;
-    if (!utf8)
-        utf8 = newlocale(LC_CTYPE_MASK, "C.UTF-8", (locale_t)0);
-    if (!utf8)
-        return true;
-    locale_t previous = uselocale(utf8);
-    bool valid = mbstowcs(NULL, text, 0) != (size_t)-1;
-    uselocale(previous);
-    return valid;
-}
-
 struct quoted quote(const char *text)
 {
     enum { MOST_BYTES = 70 };
     struct quoted result = {"\""};
     char *to = result.text + 1;
-    bool valid = is_utf8(text);
+    bool valid = fms_is_utf8(text);
     size_t i = 0;
     for (; text[i]; i++) {
         unsigned char byte = (unsigned char)text[i];

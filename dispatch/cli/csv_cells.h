@@ -43,6 +43,5 @@ struct quoted {
     char text[320];
 };
 struct quoted quote(const char *text);
-bool is_utf8(const char *text);
 
 #endif

@@ -5,6 +5,7 @@
 #include "dispatch/cli/cli.h"
 #include "dispatch/cli/csv_cells.h"
 #include "dispatch/cli/csv_names.h"
+#include "dispatch/support/utf8.h"
 
 #define refuse(search, line, format, ...)                                                          \
     (cli_error("%s: line %zu: " format, (search)->head->name, line, __VA_ARGS__), false)
@@ -127,7 +128,7 @@ static bool refuse_missing(const struct search *search, const struct record *hea
                            quote(fm_feature_name(search->model, feature)).text);
     const char *hint = "";
     for (size_t i = 0; i < header->n_cells; i++)
-        if (!is_utf8(record_cell(header, i)))
+        if (!fms_is_utf8(record_cell(header, i)))
             hint = "; the header is not UTF-8, so save the file as that";
     if (header->n_cells == 1 && search->n_features > 1)
         hint = "; cells must be separated by commas, semicolons or tabs";

@@ -9,6 +9,7 @@
 #include "dispatch/cli/csv_layout.h"
 #include "dispatch/cli/csv_records.h"
 #include "dispatch/cli/csv_spare_labels.h"
+#include "dispatch/support/utf8.h"
 
 enum { CHUNK_BYTES = 1 << 16, MAX_HEAD_BYTES = 16 << 20 };
 
@@ -82,7 +83,7 @@ static bool check_decimal_mark(struct reader *reader, const struct record *recor
 static bool take_unseen_label(struct reader *reader, const struct record *record, size_t feature)
 {
     const char *text = record_cell(record, reader->layout.columns[feature]);
-    if (!is_utf8(text))
+    if (!fms_is_utf8(text))
         return refuse_cell(reader, record, feature, "is not UTF-8; save the file as that");
     if (fm_traits(reader->scorer->model) & FM_TRAIT_UNSEEN_LABEL_IS_ERROR)
         return refuse_cell(reader, record, feature, "is not a category that the model knows");

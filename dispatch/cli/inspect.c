@@ -1,12 +1,13 @@
 /* fatmodel inspect */
 #include <inttypes.h>
 #include <stdio.h>
+#include <string.h>
 
 #include "dispatch/cli/cli.h"
 #include "dispatch/cli/host_description.h"
-#include "dispatch/support/npy.h"
+#include "dispatch/support/shape.h"
 
-enum { OPTION_JSON = CLI_FIRST_OPTION, TITLE_WIDTH = 13, MAX_NAMES_SHOWN = 200 };
+enum { OPTION_JSON = CLI_FIRST_OPTION, TITLE_WIDTH = 13, MEMBER_WIDTH = 16, MAX_NAMES_SHOWN = 200 };
 
 typedef fm_status tensor_getter(const fm_model *, size_t, fm_tensor_info *);
 typedef const char *name_getter(const fm_model *, size_t);
@@ -77,17 +78,21 @@ static void print_tensors(const fm_model *model, const char *kind, tensor_getter
         print_title(title);
         print_name(tensor.name);
         printf("%s%s\n", *tensor.name ? ": " : "",
-               describe_tensor(tensor.dtype, tensor.rank, tensor.shape).text);
+               fms_describe_tensor(tensor.dtype, tensor.rank, tensor.shape).text);
     }
 }
 
 static void print_members(const fm_model *model)
 {
     fm_member_info member = {.size = sizeof member};
-    printf("\n%-16s%12s%12s  %s\n", "MEMBER", "OFFSET", "BYTES", "XXH3");
+    int width = MEMBER_WIDTH;
     for (size_t i = 0; fm_member(model, i, &member) == FM_OK; i++)
-        printf("%-16s%12" PRIu64 "%12" PRIu64 "  %016" PRIx64 "\n", member.name, member.offset,
-               member.length, member.hash);
+        if ((int)strlen(member.name) > width)
+            width = (int)strlen(member.name);
+    printf("\n%-*s%12s%12s  %s\n", width, "MEMBER", "OFFSET", "BYTES", "XXH3");
+    for (size_t i = 0; fm_member(model, i, &member) == FM_OK; i++)
+        printf("%-*s%12" PRIu64 "%12" PRIu64 "  %016" PRIx64 "\n", width, member.name,
+               member.offset, member.length, member.hash);
 }
 
 static const char *variant_name(const fm_model *model, size_t index)

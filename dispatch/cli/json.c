@@ -4,39 +4,21 @@
 #include <stdarg.h>
 #include <stdio.h>
 
-/* The length of the character at `text`, or 0 if it is not UTF-8. */
-static int character_length(const unsigned char *text)
-{
-    if (text[0] < 0x80)
-        return 1;
-    int length = text[0] < 0xc2   ? 0
-                 : text[0] < 0xe0 ? 2
-                 : text[0] < 0xf0 ? 3
-                 : text[0] < 0xf5 ? 4
-                                  : 0;
-    uint32_t code = text[0] & 0x7fU >> length;
-    for (int i = 1; i < length; i++) {
-        if ((text[i] & 0xc0) != 0x80)
-            return 0;
-        code = code << 6 | (text[i] & 0x3f);
-    }
-    bool overlong = code < (length == 4 ? 0x10000 : length == 3 ? 0x800 : 0x80);
-    bool surrogate = code >= 0xd800 && code <= 0xdfff;
-    return overlong || surrogate || code > 0x10ffff ? 0 : length;
-}
+#include "dispatch/support/utf8.h"
 
 static void put_string(const char *text)
 {
     putchar('"');
-    for (const unsigned char *at = (const unsigned char *)text; *at;) {
-        int length = character_length(at);
-        if (length == 0)
+    for (const char *end = text + strlen(text); text < end;) {
+        for (size_t valid = fms_utf8_span(text, (size_t)(end - text)); valid; valid--, text++)
+            if ((unsigned char)*text < ' ')
+                printf("\\u%04x", *text);
+            else
+                printf("%s%c", *text == '"' || *text == '\\' ? "\\" : "", *text);
+        if (text < end) {
             fputs("\\ufffd", stdout);
-        else if (*at < ' ')
-            printf("\\u%04x", *at);
-        else
-            printf("%s%.*s", *at == '"' || *at == '\\' ? "\\" : "", length, (const char *)at);
-        at += length ? length : 1;
+            text++;
+        }
     }
     putchar('"');
 }

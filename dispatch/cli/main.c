@@ -1,6 +1,5 @@
 #include <errno.h>
 #include <limits.h>
-#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -8,6 +7,7 @@
 #include <unistd.h>
 
 #include "dispatch/cli/cli.h"
+#include "dispatch/support/process.h"
 
 #define PACKER "fatmodel-pack"
 
@@ -108,8 +108,9 @@ static int dispatch(int argc, char **argv)
 
 int main(int argc, char **argv)
 {
-    /* A limit on file size then fails a write, which is reported and cleaned up. */
-    signal(SIGXFSZ, SIG_IGN);
+    if (!prepare_process())
+        return cli_fail("a standard descriptor is closed, and cannot be reserved: %s",
+                        strerror(errno));
     int status = dispatch(argc, argv);
     if ((fflush(stdout) != 0 || ferror(stdout)) && status == CLI_DONE)
         return cli_fail("cannot write to standard output: %s", strerror(errno));

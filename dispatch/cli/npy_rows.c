@@ -7,10 +7,11 @@
 
 #include "dispatch/cli/cli.h"
 #include "dispatch/support/npy.h"
+#include "fatmodel_element.h"
 
 static bool check_rows(const struct npy_array *array, const char *name, size_t n_features)
 {
-    struct tensor_text found = describe_tensor(array->dtype, array->rank, array->shape);
+    struct tensor_text found = fms_describe_tensor(array->dtype, array->rank, array->shape);
     if (array->rank != 2)
         cli_error("%s: the array is %s, but rows need two dimensions: [rows, %zu]", name,
                   found.text, n_features);
@@ -24,28 +25,6 @@ static bool check_rows(const struct npy_array *array, const char *name, size_t n
     return false;
 }
 
-static double integer_at(const void *values, fm_dtype dtype, size_t i)
-{
-    switch (dtype) {
-    case FM_I8:
-        return ((const int8_t *)values)[i];
-    case FM_I16:
-        return ((const int16_t *)values)[i];
-    case FM_I32:
-        return ((const int32_t *)values)[i];
-    case FM_I64:
-        return (double)((const int64_t *)values)[i];
-    case FM_U16:
-        return ((const uint16_t *)values)[i];
-    case FM_U32:
-        return ((const uint32_t *)values)[i];
-    case FM_U64:
-        return (double)((const uint64_t *)values)[i];
-    default:
-        return ((const uint8_t *)values)[i];
-    }
-}
-
 /* Makes rows of integers into dense float64 rows in `numbers`. */
 static void widen_integers(const fm_model *model, struct rows *rows, double *numbers)
 {
@@ -54,8 +33,8 @@ static void widen_integers(const fm_model *model, struct rows *rows, double *num
     ptrdiff_t width = (ptrdiff_t)fm_n_features(model);
     for (ptrdiff_t row = 0; row < (ptrdiff_t)rows->count; row++) {
         for (ptrdiff_t column = 0; column < width; column++) {
-            size_t i = (size_t)(row * rows->row_stride + column * rows->column_stride);
-            double value = integer_at(rows->values, rows->dtype, i);
+            ptrdiff_t i = row * rows->row_stride + column * rows->column_stride;
+            double value = fm_element_value(rows->dtype, rows->values, i);
             numbers[row * width + column] = rounds ? (float)value : value;
         }
     }

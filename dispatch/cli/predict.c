@@ -2,7 +2,6 @@
 #include <stdlib.h>
 #include <string.h>
 #include <strings.h>
-#include <sys/stat.h>
 
 #include "dispatch/cli/cli.h"
 #include "dispatch/cli/csv_rows.h"
@@ -67,13 +66,6 @@ static int take_option(int option, struct request *request)
     }
 }
 
-static bool is_same_file(const char *one, const char *other)
-{
-    struct stat a, b;
-    return stat(one, &a) == 0 && stat(other, &b) == 0 && S_ISREG(a.st_mode) &&
-           a.st_dev == b.st_dev && a.st_ino == b.st_ino;
-}
-
 static int parse_arguments(int argc, char **argv, struct request *request)
 {
     static const struct option names[] = {
@@ -101,7 +93,9 @@ static int parse_arguments(int argc, char **argv, struct request *request)
     request->archive = argv[optind];
     request->rows = argv[optind + 1];
     const char *output = request->scorer.output_path;
-    if (output && (is_same_file(output, request->archive) || is_same_file(output, request->rows)))
+    bool rows_are_named = strcmp(request->rows, "-") != 0;
+    if (output && (output_would_replace(output, request->archive) ||
+                   (rows_are_named && output_would_replace(output, request->rows))))
         return cli_fail("%s is an input, and -o would replace it", output);
     return CLI_DONE;
 }

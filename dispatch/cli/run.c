@@ -1,14 +1,12 @@
-#include <errno.h>
-#include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/stat.h>
-#include <unistd.h>
 
 #include "dispatch/cli/cli.h"
 #include "dispatch/cli/named_files.h"
-#include "dispatch/cli/output_file.h"
 #include "dispatch/cli/tensor_files.h"
+#include "dispatch/support/folder.h"
+#include "dispatch/support/output_file.h"
+#include "fatmodel_error.h"
 
 enum { OPTION_TRACE = CLI_FIRST_OPTION };
 
@@ -22,7 +20,6 @@ struct request {
 struct result {
     struct npy_array array;
     char *path;
-    struct output_file file;
 };
 
 static bool allocate_result(const fm_tensor_info *info, size_t batch, struct npy_array *array)
@@ -30,14 +27,10 @@ static bool allocate_result(const fm_tensor_info *info, size_t batch, struct npy
     if (info->rank > NPY_MAX_RANK)
         return false;
     *array = (struct npy_array){.dtype = info->dtype, .rank = info->rank};
-    size_t bytes = fm_dtype_size(info->dtype);
-    for (size_t axis = 0; axis < info->rank; axis++) {
-        array->shape[axis] = info->shape[axis] == FM_BATCH ? (int64_t)batch : info->shape[axis];
-        if (__builtin_mul_overflow(bytes, array->shape[axis], &bytes))
-            return false;
-    }
-    array->count = bytes / fm_dtype_size(info->dtype);
-    array->data = cli_aligned(bytes);
+    for (size_t axis = 0; axis < info->rank; axis++)
+        array->shape[axis] = fms_axis_size(info->shape[axis], batch);
+    array->count = fms_count_values(info->rank, info->shape, batch);
+    array->data = cli_aligned(fms_tensor_bytes(info, batch));
     return array->data != NULL;
 }
 
@@ -62,46 +55,37 @@ static int compute(const fm_model *model, const struct tensor_files *inputs, str
     return status == FM_OK ? CLI_DONE : cli_fail("cannot run: %s", fm_status_text(status));
 }
 
-/* Like mkdir -p. */
-static bool make_folder(const char *path)
-{
-    char *copy = strdup(path);
-    for (char *slash = copy; slash && *slash && (slash = strchr(slash + 1, '/'));) {
-        *slash = '\0';
-        mkdir(copy, 0777);
-        *slash = '/';
-    }
-    free(copy);
-    return mkdir(path, 0777) == 0 || errno == EEXIST;
-}
-
-static bool write_result(struct result *result, const char *folder, size_t index)
+static bool write_result(struct result *result, struct output_file *file, const char *folder,
+                         size_t index, fm_error *error)
 {
     if (asprintf(&result->path, "%s/output_%zu.npy", folder, index) < 0) {
         result->path = NULL;
-        cli_error("out of memory");
+        (void)fm_fail_memory(error);
         return false;
     }
-    if (!output_open(&result->file, result->path))
+    if (!output_open(file, result->path, OUTPUT_RESULTS, error))
         return false;
     const struct npy_array *array = &result->array;
-    npy_write_header(result->file.stream, array->dtype, array->rank, array->shape);
-    fwrite(array->data, fm_dtype_size(array->dtype), array->count, result->file.stream);
-    return output_finish(&result->file);
+    fms_npy_write_header(file->stream, array->dtype, array->rank, array->shape);
+    fwrite(array->data, fm_dtype_size(array->dtype), array->count, file->stream);
+    return output_finish(file, error);
 }
 
 /* No file gets its name until all are on the disk. */
 static int write_results(struct result *results, size_t count, const char *folder)
 {
-    if (!make_folder(folder))
-        return cli_fail("cannot create %s: %s", folder, strerror(errno));
-    for (size_t i = 0; i < count; i++)
-        if (!write_result(&results[i], folder, i))
-            return CLI_FAILED;
-    for (size_t i = 0; i < count; i++)
-        if (!output_publish(&results[i].file))
-            return CLI_FAILED;
-    return CLI_DONE;
+    struct output_file *files = calloc(count + 1, sizeof *files);
+    if (!files)
+        return cli_fail("out of memory");
+    fm_error error = {.size = sizeof error};
+    bool written = folder_make(folder, &error);
+    for (size_t i = 0; written && i < count; i++)
+        written = write_result(&results[i], &files[i], folder, i, &error);
+    written = written && output_publish(files, count, &error);
+    for (size_t i = count; i-- > 0;)
+        output_release(&files[i]);
+    free(files);
+    return written ? CLI_DONE : cli_report(&error);
 }
 
 static int compute_by_position(const struct request *request, struct result *results)
@@ -161,7 +145,6 @@ static int run_to_folder(const struct request *request)
     if (status == CLI_DONE)
         status = write_results(results, count, request->folder);
     for (size_t i = count; i-- > 0;) {
-        output_release(&results[i].file);
         free(results[i].path);
         free(results[i].array.data);
     }
@@ -192,6 +175,11 @@ static int run(int argc, char **argv)
         return cli_usage(&run_command, "run takes an archive and its inputs");
     if (!request.folder)
         return cli_usage(&run_command, "run needs -o DIR, the folder for the outputs");
+    if (strcmp(request.folder, "-") == 0 || (request.trace && strcmp(request.trace, "-") == 0))
+        return cli_usage(&run_command, "run cannot write to standard output; ./- is the name -");
+    fm_error error = {.size = sizeof error};
+    if (!folder_can_be_used(request.folder, &error))
+        return cli_report(&error);
     request.inputs = argv + optind + 1;
     request.n_inputs = (size_t)(argc - optind - 1);
 

@@ -6,7 +6,7 @@
 #include <string.h>
 
 #include "dispatch/cli/cli.h"
-#include "dispatch/support/npy.h"
+#include "dispatch/support/npy_write.h"
 
 enum { BLOCK_BYTES = 8 << 20, KERNEL_BLOCK_ROWS = 512 };
 
@@ -20,7 +20,7 @@ static void write_npy_header(const struct scorer *scorer, size_t n_rows)
 {
     int64_t shape[] = {(int64_t)n_rows, (int64_t)scorer->width};
     bool is_vector = scorer->width == 1 && !(scorer->flags & FM_PREDICT_LEAF);
-    npy_write_header(scorer->output.stream, FM_F64, is_vector ? 1 : 2, shape);
+    fms_npy_write_header(scorer->output.stream, FM_F64, is_vector ? 1 : 2, shape);
 }
 
 /* The prefix keeps a spreadsheet from taking a name for a formula. */
@@ -59,6 +59,12 @@ static bool refuse_spool(void)
     return false;
 }
 
+static bool refuse_output(const struct scorer *scorer)
+{
+    cli_report(&scorer->output_error);
+    return false;
+}
+
 bool scorer_start(struct scorer *scorer, size_t n_rows)
 {
     scorer->width = fm_n_outputs(scorer->model, scorer->flags);
@@ -72,8 +78,9 @@ bool scorer_start(struct scorer *scorer, size_t n_rows)
         cli_error("out of memory");
         return false;
     }
-    if (!output_open(&scorer->output, scorer->output_path))
-        return false;
+    scorer->output_error = (fm_error){.size = sizeof scorer->output_error};
+    if (!output_open(&scorer->output, scorer->output_path, OUTPUT_RESULTS, &scorer->output_error))
+        return refuse_output(scorer);
     if (scorer->format == FORMAT_CSV)
         return true;
     if (scorer->count_unknown && !scorer->output.temporary)
@@ -113,7 +120,7 @@ bool scorer_add(struct scorer *scorer, const struct rows *rows)
     else if (fwrite(scorer->results, sizeof(double), count, scorer->spool) != count)
         return refuse_spool();
     scorer->n_scored += rows->count;
-    return output_check(&scorer->output);
+    return output_check(&scorer->output, &scorer->output_error) || refuse_output(scorer);
 }
 
 static bool copy_spool(const struct scorer *scorer)
@@ -148,8 +155,11 @@ static bool complete_header(const struct scorer *scorer)
 
 bool scorer_finish(struct scorer *scorer)
 {
-    return complete_header(scorer) && output_finish(&scorer->output) &&
-           output_publish(&scorer->output);
+    if (!complete_header(scorer))
+        return false;
+    return (output_finish(&scorer->output, &scorer->output_error) &&
+            output_publish(&scorer->output, 1, &scorer->output_error)) ||
+           refuse_output(scorer);
 }
 
 void scorer_release(struct scorer *scorer)

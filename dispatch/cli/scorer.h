@@ -2,7 +2,7 @@
 #ifndef DISPATCH_CLI_SCORER_H
 #define DISPATCH_CLI_SCORER_H
 
-#include "dispatch/cli/output_file.h"
+#include "dispatch/support/output_file.h"
 #include "dispatch/support/parallel.h"
 
 enum result_format { FORMAT_CSV, FORMAT_NPY };
@@ -26,6 +26,7 @@ struct scorer {
     double *results;
     void *scratch;
     struct output_file output;
+    fm_error output_error;
     FILE *spool; /* holds .npy values for a pipe until their count is known */
 };
 

@@ -74,7 +74,7 @@ static void print_explanation(const struct request *request, const struct choice
 {
     for (size_t i = fm_n_variants(request->model); i-- > 0;) {
         fm_variant_info info = explain(request, choice, i);
-        printf("  %-11s", info.name);
+        printf("  %-*s", cli_variant_width(request->model), info.name);
         if (info.fit == FM_FITS) {
             printf("%s", choice->variant && i == choice->position ? "chosen" : "fits");
         } else if (info.fit == FM_FIT_OTHER_ARCH) {
@@ -99,12 +99,13 @@ static bool starts_group(const struct request *request, size_t choice)
 
 static void print_table(const struct request *request)
 {
-    printf("%-18s%-11s%s\n", "FINGERPRINT", "VARIANT", "HOSTS");
+    int width = cli_variant_width(request->model);
+    printf("%-18s%-*s%s\n", "FINGERPRINT", width, "VARIANT", "HOSTS");
     for (size_t i = 0; i < request->n_choices; i++) {
         const struct choice *first = &request->choices[i];
         if (!starts_group(request, i))
             continue;
-        printf("%016" PRIx64 "  %-11s", first->fingerprint,
+        printf("%016" PRIx64 "  %-*s", first->fingerprint, width,
                first->variant ? first->variant : "none");
         for (size_t j = i; j < request->n_choices; j++)
             if (request->choices[j].fingerprint == first->fingerprint)

@@ -31,8 +31,8 @@ static int check_input(struct tensor_files *inputs, const fm_model *model, size_
     if (!has_shape(array, &info))
         return cli_fail("%s: input %zu%s%s%s must be %s, but the file holds %s", file->path, index,
                         *info.name ? " (" : "", info.name, *info.name ? ")" : "",
-                        describe_tensor(info.dtype, info.rank, info.shape).text,
-                        describe_tensor(array->dtype, array->rank, array->shape).text);
+                        fms_describe_tensor(info.dtype, info.rank, info.shape).text,
+                        fms_describe_tensor(array->dtype, array->rank, array->shape).text);
     for (size_t axis = 0; axis < info.rank; axis++) {
         if (info.shape[axis] != FM_BATCH)
             continue;

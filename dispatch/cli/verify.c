@@ -1,46 +1,12 @@
 /* fatmodel verify */
-#include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <string.h>
 
 #include "dispatch/cli/checks.h"
 #include "dispatch/cli/cli.h"
 #include "dispatch/cli/host_description.h"
-
-static bool is_float(fm_dtype dtype)
-{
-    return dtype == FM_F16 || dtype == FM_BF16 || dtype == FM_F32 || dtype == FM_F64;
-}
-
-static double decode_16_bits(unsigned bits, int fraction_bits)
-{
-    const unsigned one = 1U << fraction_bits, top_exponent = 0x7fffU >> fraction_bits;
-    unsigned exponent = bits >> fraction_bits & top_exponent, fraction = bits & (one - 1);
-    int scale = (exponent ? (int)exponent : 1) - (int)top_exponent / 2 - fraction_bits;
-    double special = fraction ? NAN : INFINITY;
-    double size =
-        exponent == top_exponent ? special : ldexp(fraction + (exponent ? one : 0), scale);
-    return bits & 0x8000 ? -size : size;
-}
-
-static double float_at(const void *values, fm_dtype dtype, size_t index)
-{
-    if (dtype == FM_F64)
-        return ((const double *)values)[index];
-    if (dtype == FM_F32)
-        return ((const float *)values)[index];
-    return decode_16_bits(((const uint16_t *)values)[index], dtype == FM_F16 ? 10 : 7);
-}
-
-static bool close_enough(double got, double want, const struct fm_check_header *check)
-{
-    if (isnan(got) || isnan(want))
-        return isnan(got) && isnan(want);
-    if ((check->rtol == 0 && check->atol == 0) || isinf(want))
-        return false; /* the bits differ */
-    return fabs(got - want) <= check->atol + check->rtol * fabs(want);
-}
+#include "dispatch/support/compare.h"
+#include "dispatch/support/shape.h"
 
 static bool compare_output(const fm_model *model, const struct stored_check *check, size_t output,
                            const char *got)
@@ -49,23 +15,12 @@ static bool compare_output(const fm_model *model, const struct stored_check *che
     fm_output_tensor(model, output, &tensor);
     const char *want = check->tensors[fm_n_input_tensors(model) + output];
     const char *whose = check->header.flags & FM_CHECK_FROM_USER ? "the --check data" : "the probe";
-    size_t width = fm_dtype_size(tensor.dtype), bytes = tensor_bytes(&tensor, check->header.batch);
-    for (size_t i = 0; i * width < bytes; i++) {
-        if (memcmp(got + i * width, want + i * width, width) == 0)
-            continue;
-        if (!is_float(tensor.dtype)) {
-            cli_error("%s: on %s, element %zu of output %zu differs", fm_variant(model), whose, i,
-                      output);
-            return false;
-        }
-        double a = float_at(got, tensor.dtype, i), b = float_at(want, tensor.dtype, i);
-        if (!close_enough(a, b, &check->header)) {
-            cli_error("%s: on %s, element %zu of output %zu is %.17g, not %.17g", fm_variant(model),
-                      whose, i, output, a, b);
-            return false;
-        }
-    }
-    return true;
+    fm_error error = {.size = sizeof error};
+    if (answers_agree(tensor.dtype, got, want, fms_tensor_bytes(&tensor, check->header.batch),
+                      check->header.rtol, check->header.atol, &error))
+        return true;
+    cli_error("%s: on %s, output %zu: %s", fm_variant(model), whose, output, error.message);
+    return false;
 }
 
 static bool replay(const fm_model *archive, size_t member, const fm_model *model)
@@ -102,14 +57,14 @@ static int verify_variant(const char *path, const fm_model *archive, fm_options 
         }
     }
     const char *passed = n_checks ? "ok" : "loads; the archive stores no answers to compare";
-    printf("%-11s%s\n", name, status == CLI_DONE ? passed : "FAILED");
+    printf("%-*s%s\n", cli_variant_width(archive), name, status == CLI_DONE ? passed : "FAILED");
     fm_close(model);
     return status;
 }
 
-static void print_not_run(const fm_variant_info *info)
+static void print_not_run(const fm_model *archive, const fm_variant_info *info)
 {
-    printf("%-11snot run: ", info->name);
+    printf("%-*snot run: ", cli_variant_width(archive), info->name);
     if (info->fit == FM_FIT_OTHER_ARCH) {
         printf("it is for %s", fm_arch_name(info->arch));
     } else if (info->fit == FM_FIT_LACKS_FEATURES) {
@@ -138,7 +93,7 @@ static int verify_variants(const char *path, const fm_model *archive, const fm_o
         if (options->variant && i != best)
             continue;
         if (info.fit != FM_FITS)
-            print_not_run(&info);
+            print_not_run(archive, &info);
         else if (verify_variant(path, archive, *options, info.name) != CLI_DONE)
             status = CLI_FAILED;
     }
@@ -155,7 +110,8 @@ static int verify_members(const char *path, const fm_model *archive)
             n_whole++;
         else
             cli_error("%s: %s", path, error.message);
-    printf("%-11s%zu of %zu match their hashes\n", "members", n_whole, fm_n_members(archive));
+    printf("%-*s%zu of %zu match their hashes\n", cli_variant_width(archive), "members", n_whole,
+           fm_n_members(archive));
     if (n_whole != fm_n_members(archive))
         return CLI_FAILED;
     fm_archive_bytes(archive, &size);

@@ -1,20 +1,14 @@
 #include "dispatch/support/npy.h"
 
 #include <errno.h>
-#include <inttypes.h>
 #include <stdarg.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
 
-#define MAGIC "\x93NUMPY"
-enum { MAGIC_SIZE = 6, MAX_HEADER_READ = 10000, HEADER_ALIGNMENT = 64, WIDEST_SIZE = 19 };
+#include "fatmodel_error.h"
 
-static const char *const type_codes[] = {
-    [FM_BOOL] = "b1", [FM_I8] = "i1",  [FM_I16] = "i2", [FM_I32] = "i4", [FM_I64] = "i8",
-    [FM_U8] = "u1",   [FM_U16] = "u2", [FM_U32] = "u4", [FM_U64] = "u8", [FM_F16] = "f2",
-    [FM_BF16] = "V2", [FM_F32] = "f4", [FM_F64] = "f8",
-};
+enum { MAGIC_SIZE = sizeof NPY_MAGIC - 1, MAX_HEADER_READ = 10000 };
 
 __attribute__((format(printf, 3, 4))) static bool refuse(fm_error *error, const char *name,
                                                          const char *format, ...)
@@ -24,8 +18,7 @@ __attribute__((format(printf, 3, 4))) static bool refuse(fm_error *error, const 
     va_start(arguments, format);
     vsnprintf(cause, sizeof cause, format, arguments);
     va_end(arguments);
-    error->status = FM_ERR_IO;
-    snprintf(error->message, sizeof error->message, "%s: %s", name, cause);
+    fm_set_error(error, FM_ERR_IO, "%s: %s", name, cause);
     return false;
 }
 
@@ -58,7 +51,7 @@ static bool parse_type(const char *value, struct npy_array *array)
     if (*code && strchr("<>|=", *code))
         code++;
     for (fm_dtype dtype = FM_BOOL; dtype <= FM_F64; dtype++) {
-        if (strncmp(code, type_codes[dtype], 2) == 0 && code[2] == *value) {
+        if (strncmp(code, fms_npy_type_code(dtype), 2) == 0 && code[2] == *value) {
             array->dtype = dtype;
             return true;
         }
@@ -141,7 +134,7 @@ bool npy_read_header(FILE *file, const char *name, struct npy_array *array, fm_e
         return refuse_short_read(file, name, error);
     if (memcmp(start, "PK\3\4", 4) == 0)
         return refuse(error, name, "it is a zip or .npz file; save one array with numpy.save");
-    if (memcmp(start, MAGIC, MAGIC_SIZE) != 0)
+    if (memcmp(start, NPY_MAGIC, MAGIC_SIZE) != 0)
         return refuse(error, name, "not a .npy file");
     if (feof(file))
         return refuse_short_read(file, name, error);
@@ -235,39 +228,4 @@ bool npy_read(const char *path, struct npy_array *array, fm_error *error)
         npy_read_header(file, path, array, error) && npy_read_data(file, path, array, error);
     fclose(file);
     return done;
-}
-
-void npy_write_header(FILE *file, fm_dtype dtype, size_t rank, const int64_t *shape)
-{
-    char text[NPY_MAX_HEADER_SIZE];
-    int length = sprintf(text, "{'descr': '%c%s', 'fortran_order': False, 'shape': (",
-                         fm_dtype_size(dtype) == 1 ? '|' : '<', type_codes[dtype]);
-    int spare = 0;
-    for (size_t axis = 0; axis < rank; axis++) {
-        int digits = sprintf(text + length, "%s%" PRId64, axis ? ", " : "", shape[axis]);
-        length += digits;
-        if (axis == 0)
-            spare = WIDEST_SIZE - digits;
-    }
-    length += sprintf(text + length, "%s), }", rank == 1 ? "," : "");
-
-    int prefix = MAGIC_SIZE + 4;
-    int blocks = (prefix + length + spare + HEADER_ALIGNMENT) / HEADER_ALIGNMENT;
-    int padded = blocks * HEADER_ALIGNMENT - prefix;
-    fprintf(file, "%s%c%c%c%c%-*s\n", MAGIC, 1, 0, padded & 0xff, padded >> 8, padded - 1, text);
-}
-
-struct tensor_text describe_tensor(fm_dtype dtype, size_t rank, const int64_t *shape)
-{
-    struct tensor_text result;
-    char *at = result.text + sprintf(result.text, "%s[", fm_dtype_name(dtype));
-    const char *last_start = result.text + sizeof result.text - 32;
-    size_t axis = 0;
-    for (; axis < rank && at < last_start; axis++) {
-        const char *comma = axis ? ", " : "";
-        at += shape[axis] == FM_BATCH ? sprintf(at, "%sbatch", comma)
-                                      : sprintf(at, "%s%" PRId64, comma, shape[axis]);
-    }
-    sprintf(at, "%s]", axis < rank ? ", ..." : "");
-    return result;
 }

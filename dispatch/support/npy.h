@@ -1,20 +1,17 @@
-/* NumPy's .npy files. Values in memory are always in the host's byte order. */
+/* Reads NumPy's .npy files. Values in memory are always in the host's byte order. */
 #ifndef DISPATCH_SUPPORT_NPY_H
 #define DISPATCH_SUPPORT_NPY_H
 
 #include <stdbool.h>
 #include <stdio.h>
 
-#include "fatmodel.h"
+#include "dispatch/support/npy_write.h"
+#include "dispatch/support/shape.h"
 
-enum {
-    NPY_FIRST_BYTE = 0x93,
-    NPY_MAX_RANK = 64,
-    NPY_MAX_HEADER_SIZE = 128 + 21 * NPY_MAX_RANK,
-};
+enum { NPY_FIRST_BYTE = 0x93 };
 
 struct npy_array {
-    fm_dtype dtype; /* bfloat16 is what NumPy saves it as: two bytes of type void */
+    fm_dtype dtype;
     size_t rank;
     int64_t shape[NPY_MAX_RANK];
     size_t count; /* of values */
@@ -34,15 +31,5 @@ bool npy_read_header(FILE *file, const char *name, struct npy_array *array, fm_e
 bool npy_read_values(FILE *file, const char *name, const struct npy_array *array, void *values,
                      size_t count, fm_error *error);
 bool npy_read_data(FILE *file, const char *name, struct npy_array *array, fm_error *error);
-
-/* Writes the header of a row-major array, which the values must follow. Its length does not depend
- * on shape[0], so it can be written again once the rows are counted. Check ferror() afterwards. */
-void npy_write_header(FILE *file, fm_dtype dtype, size_t rank, const int64_t *shape);
-
-/* Describes a type and shape as "float32[batch, 12]". */
-struct tensor_text {
-    char text[160];
-};
-struct tensor_text describe_tensor(fm_dtype dtype, size_t rank, const int64_t *shape);
 
 #endif

@@ -35,8 +35,4 @@ struct archive_contents {
 bool archive_build(const struct archive_contents *contents, struct arena *arena,
                    struct bytes *archive, struct error *error);
 
-/* Writes a temporary file beside `path`, syncs it and renames it. After a failure `path` is as it
- * was and nothing is left behind. The message names `path`. */
-bool replace_file(const char *path, struct bytes bytes, struct error *error);
-
 #endif

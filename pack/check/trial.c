@@ -3,7 +3,6 @@
 #include <errno.h>
 #include <math.h>
 #include <signal.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
@@ -11,7 +10,9 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "pack/check/compare.h"
+#include "dispatch/support/compare.h"
+#include "fatmodel_element.h"
+#include "fatmodel_error.h"
 
 enum { ALIGNMENT = 64 };
 
@@ -20,14 +21,6 @@ struct report {
     fm_error error;
     _Alignas(ALIGNMENT) unsigned char outputs[];
 };
-
-size_t tensor_spec_count(const struct tensor_spec *spec, size_t batch)
-{
-    size_t count = 1;
-    for (size_t axis = 0; axis < spec->rank; axis++)
-        count *= spec->shape[axis] == FM_BATCH ? batch : (size_t)spec->shape[axis];
-    return count;
-}
 
 static size_t aligned(size_t size)
 {
@@ -51,7 +44,7 @@ static fm_status repeat_rows(const fm_model *model, const struct call *call, voi
     size_t room = n_features + width <= MOST_VALUES / LONGEST ? LONGEST : 1;
     double *rows = malloc(room * (n_features + width) * sizeof *rows);
     if (!rows)
-        return FM_ERR_MEMORY;
+        return fm_fail_memory(error);
     double *got = rows + room * n_features;
     const double *given = call->inputs[0], *wanted = call->outputs[0];
     fm_status status = FM_OK;
@@ -64,8 +57,7 @@ static fm_status repeat_rows(const fm_model *model, const struct call *call, voi
             double want = wanted[(first * width + j) % (call->batch * width)];
             status = got[j] == want || (isnan(got[j]) && isnan(want)) ? FM_OK : FM_ERR_DAMAGED;
         }
-        snprintf(error->message, sizeof error->message, "a batch of %zu gives other answers",
-                 lengths[i]);
+        fm_set_error(error, status, "a batch of %zu gives other answers", lengths[i]);
         first += lengths[i];
     }
     free(rows);
@@ -86,7 +78,7 @@ static fm_status open_and_run(const struct trial *trial, const struct call *call
     status = scratch ? fm_run(model, call->inputs, call->outputs, call->batch,
                               memset(scratch, 0xa5, size), size)
                      : FM_ERR_MEMORY;
-    snprintf(error->message, sizeof error->message, "%s", fm_status_text(status));
+    fm_set_error(error, status, "%s", fm_status_text(status));
     if (status == FM_OK && trial->signature->leaf_width)
         status = repeat_rows(model, call, scratch, error);
     free(scratch);
@@ -124,8 +116,8 @@ static enum trial_result run_in_child(const struct trial *trial, const struct ca
 /* A NaN's sign and payload depend on the variant, and so would an archive's bytes on the host. */
 static void make_nans_alike(fm_dtype dtype, unsigned char *values, size_t size)
 {
-    for (size_t at = 0; dtype_is_float(dtype) && at < size; at += fm_dtype_size(dtype))
-        if (isnan(element_value(dtype, values + at, 0)))
+    for (size_t at = 0; fm_dtype_is_float(dtype) && at < size; at += fm_dtype_size(dtype))
+        if (isnan(fm_element_value(dtype, values + at, 0)))
             memset(values + at, 0xff, fm_dtype_size(dtype));
 }
 
@@ -164,4 +156,15 @@ enum trial_result run_trial(const struct trial *trial, const struct probe *probe
     munmap(report, sizeof *report + size);
     *outputs = got;
     return result;
+}
+
+bool compare_outputs(const struct signature *signature, const struct archive_check *check,
+                     const struct bytes *got, struct error *error)
+{
+    fm_error cause = {.size = sizeof cause};
+    for (size_t i = 0; i < signature->n_outputs; i++)
+        if (!answers_agree(signature->outputs[i].dtype, got[i].data, check->probe.outputs[i].data,
+                           got[i].size, check->rtol, check->atol, &cause))
+            return fail(error, "output %zu: %s", i, cause.message);
+    return true;
 }

@@ -3,8 +3,7 @@
 #ifndef PACK_CHECK_TRIAL_H
 #define PACK_CHECK_TRIAL_H
 
-#include "pack/base/arena.h"
-#include "pack/program.h"
+#include "pack/archive/writer.h"
 
 enum trial_result { TRIAL_DONE, TRIAL_TOO_SLOW, TRIAL_FAILED };
 
@@ -19,6 +18,8 @@ struct trial {
 enum trial_result run_trial(const struct trial *trial, const struct probe *probe,
                             struct arena *arena, const struct bytes **outputs, struct error *error);
 
-size_t tensor_spec_count(const struct tensor_spec *spec, size_t batch);
+/* Whether `got` holds the check's answers. If not, the message gives the first difference. */
+bool compare_outputs(const struct signature *signature, const struct archive_check *check,
+                     const struct bytes *got, struct error *error);
 
 #endif

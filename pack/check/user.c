@@ -6,8 +6,7 @@
 #include <unistd.h>
 
 #include "dispatch/support/npy.h"
-#include "pack/check/compare.h"
-#include "pack/check/trial.h"
+#include "fatmodel_element.h"
 
 /* A model with one input or output may leave the number out. */
 static const char *in_folder(const char *folder, const char *stem, size_t index, size_t count,
@@ -48,7 +47,7 @@ static bool has_shape(const struct npy_array *array, const struct tensor_spec *s
 {
     size_t at = 0;
     for (size_t axis = 0; axis < spec->rank; axis++) {
-        int64_t size = spec->shape[axis] == FM_BATCH ? (int64_t)batch : spec->shape[axis];
+        int64_t size = fms_axis_size(spec->shape[axis], batch);
         if (size == 1)
             continue;
         while (at < array->rank && array->shape[at] == 1)
@@ -65,7 +64,7 @@ static void *converted(const struct npy_array *array, fm_dtype dtype, struct are
         return arena_copy(arena, array->data, array->count, fm_dtype_size(dtype));
     void *values = arena_array(arena, array->count, fm_dtype_size(dtype));
     for (size_t i = 0; values && i < array->count; i++) {
-        double value = element_value(array->dtype, array->data, i);
+        double value = fm_element_value(array->dtype, array->data, (ptrdiff_t)i);
         if (dtype == FM_F32)
             ((float *)values)[i] = (float)value;
         else
@@ -97,9 +96,10 @@ static bool read_tensor(const char *path, const struct tensor_spec *spec, bool i
     if (fits)
         return values->data || fail_memory(error);
     return fail(error, "%s holds %s, but the model's %s is %s, with a batch of %zu", path,
-                describe_tensor(array.dtype, array.rank, array.shape).text,
+                fms_describe_tensor(array.dtype, array.rank, array.shape).text,
                 is_input ? "input" : "output",
-                describe_tensor(spec->dtype, spec->rank, spec->shape).text, *batch ? *batch : 1);
+                fms_describe_tensor(spec->dtype, spec->rank, spec->shape).text,
+                *batch ? *batch : 1);
 }
 
 bool read_user_check(const char *files, const struct signature *signature, struct arena *arena,

@@ -1,11 +1,9 @@
 #include "pack/export/export.h"
 
-#include <errno.h>
 #include <string.h>
-#include <sys/stat.h>
-#include <unistd.h>
 
 #include "pack/command/request.h"
+#include "pack/command/write.h"
 #include "pack/driver/model.h"
 #include "pack/driver/pack.h"
 
@@ -62,38 +60,21 @@ static bool export_model(struct request *request, struct export_system *system,
            export_header(&plan, source->arena, header, source->error);
 }
 
-static bool make_folders(const char *path, struct arena *arena, struct error *error)
+/* A new object with an old header could overrun its scratch, so the two are written as a pair. */
+static bool export_pair(struct request *request, struct export_system *system)
 {
-    char *folder = arena_format(arena, "%s/", path);
-    if (!folder)
-        return fail_memory(error);
-    for (char *slash = folder; (slash = strchr(slash + 1, '/')); *slash = '/') {
-        *slash = '\0';
-        if (mkdir(folder, 0777) && errno != EEXIST)
-            return fail(error, "cannot make the folder %s: %s", folder, strerror(errno));
-    }
-    return !access(folder, W_OK) ||
-           fail(error, "cannot write into the folder %s: %s", path, strerror(errno));
-}
-
-/* A new object with an old header could overrun its scratch, so neither replaces its file until
- * both are on disk. */
-static bool write_pair(const struct request *request, struct bytes object, struct bytes header)
-{
-    struct arena *arena = request->source.arena;
-    struct error *error = request->source.error;
-    const char *object_path = arena_format(arena, "%s/%s.o", request->output, request->name);
-    const char *header_path = arena_format(arena, "%s/%s.h", request->output, request->name);
-    const char *waiting = arena_format(arena, "%s.%d.new", header_path, (int)getpid());
-    if (!object_path || !header_path || !waiting)
-        return fail_memory(error);
-    if (!make_folders(request->output, arena, error) || !replace_file(waiting, header, error))
+    struct source *source = &request->source;
+    const char *folder = request->output;
+    struct product pair[] = {
+        {.path = arena_format(source->arena, "%s/%s.o", folder, request->name)},
+        {.path = arena_format(source->arena, "%s/%s.h", folder, request->name)}};
+    if (!pair[0].path || !pair[1].path)
+        return fail_memory(source->error);
+    if (!can_write_products(folder, pair, 2, source->error))
         return false;
-    bool written = replace_file(object_path, object, error) &&
-                   (!rename(waiting, header_path) ||
-                    fail(error, "cannot write %s: %s", header_path, strerror(errno)));
-    unlink(waiting);
-    return written;
+    if (!export_model(request, system, &pair[0].bytes, &pair[1].bytes))
+        return fail_in(source->error, "%s: ", source->path);
+    return write_products(folder, pair, 2, source->arena, source->error);
 }
 
 int run_export(struct request *request)
@@ -108,10 +89,5 @@ int run_export(struct request *request)
     if (!check_name(request->name, source->error) ||
         !resolve_system(&choice, source->notes, source->arena, &system, source->error))
         return EXIT_USAGE;
-    struct bytes object, header;
-    if (!export_model(request, &system, &object, &header)) {
-        error_prefix(source->error, "%s: ", source->path);
-        return EXIT_FAILED;
-    }
-    return write_pair(request, object, header) ? EXIT_DONE : EXIT_FAILED;
+    return export_pair(request, &system) ? EXIT_DONE : EXIT_FAILED;
 }

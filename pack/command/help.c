@@ -30,7 +30,8 @@ const char *help_of(const struct request *request)
                "  --features +A,-B   add or remove processor features, as LLVM names "
                "them\n" READING_OPTIONS;
     return "Compiles a model for each variant and writes one archive.\n" MODELS
-           "  -o, --output FILE  replaced only once the new archive is whole\n"
+           "  -o, --output FILE  replaced only once the new archive is whole; - is standard "
+           "output\n"
            "  --variants A,B     only these, and the baseline of each one's "
            "architecture\n" READING_OPTIONS
            "  --stamp N          a number of your own, such as a version, for inspect to show\n"

@@ -1,11 +1,12 @@
 /* fatmodel-pack: the commands that need LLVM. `fatmodel` runs it with its own arguments. */
-#include <errno.h>
 #include <llvm-c/ErrorHandling.h>
 #include <signal.h>
 #include <string.h>
 #include <unistd.h>
 
+#include "dispatch/support/process.h"
 #include "pack/command/request.h"
+#include "pack/command/write.h"
 
 static const char *model_path;
 
@@ -36,19 +37,19 @@ int main(int argc, char **argv)
         fputs("usage: fatmodel-pack pack|export ARGUMENT...\n", stderr);
         return EXIT_USAGE;
     }
-    /* A limit on file size is then an error like a full disk. Children are waited for. */
-    signal(SIGXFSZ, SIG_IGN);
-    signal(SIGCHLD, SIG_DFL);
+    if (!prepare_process()) {
+        perror("fatmodel: a standard descriptor is closed, and cannot be reserved");
+        return EXIT_FAILED;
+    }
+    signal(SIGCHLD, SIG_DFL); /* children are waited for */
 
     struct arena arena = {0};
     struct error error;
     struct request request = {.is_export = !strcmp(argv[1], "export"),
                               .source = {.arena = &arena, .error = &error, .notes = stderr}};
     int status = run(argc - 1, argv + 1, &request);
-    if (status == EXIT_DONE && (fflush(stdout) || ferror(stdout))) {
-        error_set(&error, "standard output: %s", strerror(errno));
+    if (status == EXIT_DONE && !flush_stdout(&error))
         status = EXIT_FAILED;
-    }
     if (status != EXIT_DONE)
         fprintf(stderr, "fatmodel: %s\n%s", error.message,
                 status == EXIT_USAGE ? usage_of(&request) : "");

@@ -1,17 +1,12 @@
-#include <sys/stat.h>
 #include <unistd.h>
 
+#include "dispatch/support/output_file.h"
 #include "pack/base/progress.h"
 #include "pack/check/user.h"
 #include "pack/command/request.h"
+#include "pack/command/write.h"
 #include "pack/driver/model.h"
 #include "pack/driver/pack.h"
-
-static bool is_same_file(const char *one, const char *other)
-{
-    struct stat a, b;
-    return !stat(one, &a) && !stat(other, &b) && a.st_dev == b.st_dev && a.st_ino == b.st_ino;
-}
 
 static const char *first_name(variant_set set)
 {
@@ -83,7 +78,7 @@ static bool pack_model(struct request *request, struct bytes *archive)
     struct pack_options options = {.notes = source->notes,
                                    .progress = isatty(STDERR_FILENO) ? stderr : NULL};
     struct program program;
-    if (is_same_file(source->path, request->output))
+    if (output_would_replace(request->output, source->path))
         return fail(source->error, "-o names the model file itself");
     show_progress(options.progress, "reading");
     bool read = read_model(source, &request->build, &program);
@@ -96,10 +91,14 @@ static bool pack_model(struct request *request, struct bytes *archive)
 
 int run_pack(struct request *request)
 {
-    struct bytes archive;
-    if (!pack_model(request, &archive)) {
-        error_prefix(request->source.error, "%s: ", request->source.path);
+    struct source *source = &request->source;
+    struct product archive = {.path = request->output};
+    if (!can_write_products(NULL, &archive, 1, source->error))
+        return EXIT_FAILED;
+    if (!pack_model(request, &archive.bytes)) {
+        error_prefix(source->error, "%s: ", source->path);
         return EXIT_FAILED;
     }
-    return replace_file(request->output, archive, request->source.error) ? EXIT_DONE : EXIT_FAILED;
+    return write_products(NULL, &archive, 1, source->arena, source->error) ? EXIT_DONE
+                                                                           : EXIT_FAILED;
 }

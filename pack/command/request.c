@@ -6,6 +6,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "dispatch/support/output_file.h"
+
 // clang-format off
 enum {
     DIM = 256, ITERATIONS, SIGNATURE, RELAXED, PRINT_IR,
@@ -85,12 +87,10 @@ static bool parse_tolerance(const char *text, double *tolerance, struct error *e
 
 static bool unknown_variant(const char *name, struct error *error)
 {
-    char names[256];
-    size_t used = 0;
-    for (size_t row = 0; row < variant_count(); row++)
-        used += (size_t)snprintf(names + used, sizeof names - used, "%s%s", row ? ", " : "",
-                                 variant_at(row)->target.name);
-    return fail(error, "unknown variant '%s'; the variants are %s", name, names);
+    error_set(error, "%s", variant_at(variant_count() - 1)->target.name);
+    for (size_t row = variant_count() - 1; row-- > 0;)
+        error_prefix(error, "%s, ", variant_at(row)->target.name);
+    return fail_in(error, "unknown variant '%s'; the variants are ", name);
 }
 
 static bool parse_variants(char *text, variant_set *set, struct error *error)
@@ -169,6 +169,11 @@ static bool check_complete(int n_models, const struct request *request)
         return fail(error, "give one model file, not %d", n_models);
     if (!request->output || !*request->output)
         return fail(error, "say where to write with -o");
+    if (request->is_export && output_is_stdout(request->output))
+        return fail(error, "export writes two files, so -o takes a folder, not standard output");
+    if (request->source.print_ir && output_is_stdout(request->output))
+        return fail(error, "--print-ir and -o %s would both write to standard output",
+                    request->output);
     if (request->is_export && !request->target)
         return fail(error, "give a --target; --list-targets prints them");
     if (request->is_export && !request->name)

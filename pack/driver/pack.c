@@ -3,7 +3,6 @@
 #include <stdarg.h>
 
 #include "pack/base/progress.h"
-#include "pack/check/compare.h"
 #include "pack/check/trial.h"
 #include "pack/driver/variants.h"
 

@@ -5,8 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "dispatch/support/npy.h"
-#include "pack/check/trial.h"
+#include "dispatch/support/shape.h"
 #include "pack/export/export.h"
 
 struct header {
@@ -77,7 +76,8 @@ static void put_tensors(const struct header *h, const char *array, const char *m
         size_t values = tensor_spec_count(&specs[i], 1);
         put(h, "/* %s[%zu] ", array, i);
         put_literal(h, specs[i].name);
-        put(h, ": %s%s */\n", describe_tensor(specs[i].dtype, specs[i].rank, specs[i].shape).text,
+        put(h, ": %s%s */\n",
+            fms_describe_tensor(specs[i].dtype, specs[i].rank, specs[i].shape).text,
             specs[i].rank && specs[i].shape[0] == FM_BATCH ? "; the sizes are for one row" : "");
         put(h, "#define ^_%s_%zu_COUNT %zu\n#define ^_%s_%zu_BYTES %zu\n", macro, i, values, macro,
             i, values * fm_dtype_size(specs[i].dtype));

@@ -1,7 +1,6 @@
 /* Lays out the self-test and the scratch of an exported model. */
 #include <string.h>
 
-#include "pack/check/trial.h"
 #include "pack/export/export.h"
 
 /* The self-test keeps as many rows as fit these, and at least one. */

@@ -1,7 +1,6 @@
 /* How the signature's tensors reach the user's function. */
 #include <stdlib.h>
 
-#include "pack/check/trial.h"
 #include "pack/llvm_ir/steps.h"
 
 static bool is_value_of(LLVMTypeRef type, const struct tensor_spec *spec)

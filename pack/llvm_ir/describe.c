@@ -1,5 +1,4 @@
 /* What follows from the signature file alone: rows, scratch and the probe. */
-#include "pack/check/trial.h"
 #include "pack/llvm_ir/steps.h"
 
 enum { ALIGNMENT = 64, PROBE_ROWS = 5, MAX_PROBE_BYTES = 1 << 20 };

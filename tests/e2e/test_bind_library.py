@@ -95,3 +95,9 @@ def test_the_manuals_example(run, root, build, archive, tmp_path):
     printed = run(tmp_path / "a.out", cwd=tmp_path).stdout
     assert printed.count("\n") == 2
     assert textwrap.indent(printed, "    ") in page
+
+
+def test_the_static_library_defines_only_prefixed_names(run, build):
+    listed = run("nm", "-g", "--defined-only", "-j", build / "libfatmodel-bind.a").stdout.split()
+    assert "fm_bind_new" in listed
+    assert [name for name in listed if not re.match(r"fm[bs]?_", name)] == []

@@ -287,7 +287,7 @@ def test_verify_catches_a_wrong_answer_behind_right_hashes(cli, pack, example, t
     (tmp_path / "m.fatm").write_bytes(data)
     done = cli("verify", tmp_path / "m.fatm", status=1)
     assert "x86-64     FAILED" in done.stdout
-    assert "on the probe, element" in done.stderr
+    assert re.search(r"on the probe, output 0: 1 of \d+ values differ", done.stderr)
 
 
 def test_usage(cli, run, build, archive, tmp_path):

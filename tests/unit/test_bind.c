@@ -293,3 +293,50 @@ TEST(a_trace_fixes_the_features_and_the_model)
     fm_bind_free(binding);
     unlink(path);
 }
+
+TEST(names_that_numpy_could_not_load_are_refused)
+{
+    fm_binding *binding = HOST("a", "tr\xe4m");
+    CHECK_REFUSED(fm_bind_begin_trace(binding, "/dev/null", &error), "feature 1 is not UTF-8");
+    CHECK_REFUSED(offer_json(binding, "{\"name\": \"\xed\xa0\x80\"}"), "byte 10: the text is not");
+    fm_bind_free(binding);
+}
+
+static fm_status refused_call(int which, fm_binding *binding, fm_error *into)
+{
+    switch (which) {
+    case 0:
+        return fm_bind_offer(binding, "", FM_I8, 0, NULL, NULL, into);
+    case 1:
+        return fm_bind_offer_json(binding, "[", 1, into);
+    case 2:
+        return fm_bind_model(binding, NULL, into);
+    case 3:
+        return fm_bind_linked(binding, NULL, into);
+    default:
+        return fm_bind_begin_trace(binding, "/dev/full", into);
+    }
+}
+
+TEST(no_call_writes_past_the_size_of_an_error)
+{
+    enum { N_CALLS = 5, ROOM = 8, UNTOUCHED = 0x5a };
+    const size_t message_at = offsetof(fm_error, message);
+    fm_binding *binding = fm_bind_new();
+    for (int which = 0; which < N_CALLS; which++) {
+        for (size_t size = sizeof(size_t); size <= message_at + ROOM; size++) {
+            fm_error small;
+            memset(&small, UNTOUCHED, sizeof small);
+            small.size = size;
+            fm_status status = refused_call(which, binding, &small);
+            size_t end = size;
+            while (end < sizeof small && ((unsigned char *)&small)[end] == UNTOUCHED)
+                end++;
+            CHECK(status != FM_OK && end == sizeof small, "call %d, size %zu", which, size);
+            if (size > message_at)
+                CHECK(small.status == status && strlen(small.message) == size - message_at - 1,
+                      "call %d, size %zu", which, size);
+        }
+    }
+    fm_bind_free(binding);
+}
