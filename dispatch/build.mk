@@ -4,7 +4,8 @@ AARCH64_AR ?= aarch64-linux-gnu-ar
 # xxHash and ICU's UTF-8 macros are used as headers, which a cross compiler finds after its own.
 XXHASH_CFLAGS ?= -idirafter /usr/include
 
-LOADER_SOURCES := $(call sources_in,dispatch/loader)
+LOADER_SOURCES := $(sort $(wildcard dispatch/loader/*.c)) \
+	$(addprefix dispatch/loader/system/,posix.c linux.c)
 SUPPORT_SOURCES := $(call sources_in,dispatch/support)
 CLI_SOURCES := $(sort $(wildcard dispatch/cli/*.c) $(SUPPORT_SOURCES) \
 	$(filter-out %/spec_json.c,$(wildcard dispatch/bind/*.c)))
@@ -15,9 +16,13 @@ CLI_LIBS := -lcpuinfo -lcsv -ljson-c -lm -pthread
 RUNTIME_CFLAGS := $(HOSTED_CFLAGS) -fPIC -fvisibility=hidden
 SONAME := libfatmodel.so.0
 
+# Opening spends its time in the system and in the hash, so the rest of it is built for size.
+size_flags = $(if $(filter-out %/call.c %/hash.c %/hash_v3.c,$(filter dispatch/loader/%,$(1))),\
+	-Os -fno-asynchronous-unwind-tables)
+
 $(BUILD)/runtime/%.o: %.c
 	@mkdir -p $(@D)
-	$(CC) $(RUNTIME_CFLAGS) $(CPPFLAGS) $(CFLAGS) -c $< -o $@
+	$(CC) $(RUNTIME_CFLAGS) $(CPPFLAGS) $(CFLAGS) $(call size_flags,$<) -c $< -o $@
 
 $(BUILD)/libfatmodel.a: $(LOADER_OBJECTS)
 	rm -f $@ && $(AR) rcs $@ $^
@@ -33,7 +38,7 @@ $(BUILD)/fatmodel: $(CLI_OBJECTS) $(BUILD)/libfatmodel.a
 define static_runtime
 $(BUILD)/$(1)/%.o: %.c
 	@mkdir -p $$(@D)
-	$(2) $(RUNTIME_CFLAGS) -DCLI_MINIMAL $(XXHASH_CFLAGS) $(CFLAGS) -c $$< -o $$@
+	$(2) $(RUNTIME_CFLAGS) -DCLI_MINIMAL $(XXHASH_CFLAGS) $(CFLAGS) $$(call size_flags,$$<) -c $$< -o $$@
 
 $(BUILD)/$(1)/libfatmodel.a: $(LOADER_SOURCES:%.c=$(BUILD)/$(1)/%.o)
 	rm -f $$@ && $(3) rcs $$@ $$^

@@ -45,6 +45,7 @@ typedef struct fm_options {
     int keep_archive; /* hold the whole archive, for fm_archive_bytes; the data is held once */
 } fm_options;
 
+/* No byte past `size` is written, so a shorter struct gets a shorter message. */
 typedef struct fm_error {
     size_t size;
     fm_status status;
@@ -92,6 +93,17 @@ enum {
     FM_TRAIT_NUMERIC_CLASSES = 16,      /* the classes were numbers in training */
 };
 
+/* What a label or a class was in training. Its text is as Python prints it: 7, 0.5, True. */
+typedef enum fm_label_kind {
+    FM_LABEL_UNKNOWN = 0, /* there is no such label, or the archive is of format 1 */
+    FM_LABEL_TEXT = 1,
+    FM_LABEL_INTEGER = 2,
+    FM_LABEL_BOOLEAN = 3,
+    FM_LABEL_FLOAT16 = 4,
+    FM_LABEL_FLOAT32 = 5,
+    FM_LABEL_FLOAT64 = 6,
+} fm_label_kind;
+
 FM_API unsigned fm_traits(const fm_model *model);
 /* The training library and its name for the objective; NULL if unknown. */
 FM_API const char *fm_library(const fm_model *model);
@@ -99,6 +111,7 @@ FM_API const char *fm_objective(const fm_model *model);
 /* The names of a classifier's classes, if the model file had them. */
 FM_API size_t fm_n_classes(const fm_model *model);
 FM_API const char *fm_class(const fm_model *model, size_t index);
+FM_API fm_label_kind fm_class_kind(const fm_model *model, size_t index);
 /* Returns the name of a count, such as "trees", and stores it; NULL past the last. */
 FM_API const char *fm_fact(const fm_model *model, size_t index, uint64_t *value);
 
@@ -118,10 +131,15 @@ FM_API const char *fm_feature_name(const fm_model *model, size_t feature);
 /* A category's code is its position among the feature's labels. 0 labels: a plain number. */
 FM_API size_t fm_n_labels(const fm_model *model, size_t feature);
 FM_API const char *fm_label(const fm_model *model, size_t feature, size_t code);
+FM_API fm_label_kind fm_feature_label_kind(const fm_model *model, size_t feature, size_t code);
+/* What to put into a row for a label that training never saw, unless the model has the trait
+ * FM_TRAIT_UNSEEN_LABEL_IS_ERROR. It is NaN where the library takes such a label for missing. */
+FM_API double fm_unseen_code(const fm_model *model, size_t feature);
 
 enum {
     FM_COLUMN_CATEGORICAL = 1,
     FM_COLUMN_NUMERIC_LABELS = 2, /* they were numbers in training: 500 and 500.0 are one label */
+    FM_COLUMN_UNSEEN_CODE = 4, /* an unseen label is not missing: it has the code after the last */
 };
 
 FM_API unsigned fm_feature_flags(const fm_model *model, size_t feature);
@@ -131,6 +149,7 @@ FM_API size_t fm_n_frame_columns(const fm_model *model);
 FM_API unsigned fm_frame_column_flags(const fm_model *model, size_t column);
 FM_API size_t fm_n_frame_labels(const fm_model *model, size_t column);
 FM_API const char *fm_frame_label(const fm_model *model, size_t column, size_t code);
+FM_API fm_label_kind fm_frame_label_kind(const fm_model *model, size_t column, size_t code);
 
 /* Scores n_rows rows of fm_n_features values; NaN marks a missing value. Writes
  * n_rows * fm_n_outputs values to out, which must not overlap rows. Scratch may hold anything.
@@ -190,11 +209,18 @@ FM_API fm_status fm_run(const fm_model *model, const void *const *inputs, void *
 
 typedef enum fm_arch { FM_ARCH_OTHER = 0, FM_ARCH_X86_64 = 1, FM_ARCH_AARCH64 = 2 } fm_arch;
 
-/* A Linux host. Fill one in yourself to ask about another machine. */
+typedef enum fm_system {
+    FM_SYSTEM_LINUX = 0,
+    FM_SYSTEM_WINDOWS = 1,
+    FM_SYSTEM_MACOS = 2
+} fm_system;
+
+/* Fill one in yourself to ask about another machine. */
 typedef struct fm_host {
     size_t size;
     fm_arch arch;
     uint64_t features; /* bit i is fm_cpu_feature_name(i) */
+    fm_system system;  /* Linux, if `size` ends before it */
 } fm_host;
 
 /* This machine, with nothing hidden. */
@@ -203,7 +229,8 @@ FM_API fm_status fm_host_detect(fm_host *host);
 FM_API fm_status fm_host_disable(fm_host *host, const fm_options *options, fm_error *error);
 /* Hosts with equal fingerprints choose alike. Show it as 16 hexadecimal digits. */
 FM_API uint64_t fm_host_fingerprint(const fm_host *host);
-FM_API const char *fm_arch_name(fm_arch arch); /* "x86_64", "aarch64" or "other" */
+FM_API const char *fm_arch_name(fm_arch arch);       /* "x86_64", "aarch64" or "other" */
+FM_API const char *fm_system_name(fm_system system); /* "linux", "windows" or "macos" */
 /* NULL past the last feature. */
 FM_API const char *fm_cpu_feature_name(size_t bit);
 /* The mask of a feature such as "avx2", or 0 if the loader does not know it. */
@@ -215,6 +242,7 @@ typedef enum fm_fit {
     FM_FIT_LACKS_FEATURES = 2,
     FM_FIT_UNKNOWN_NEED = 3, /* it needs something that only a newer loader can check */
     FM_FIT_DAMAGED = 4,      /* the host could run it, but it is damaged or missing */
+    FM_FIT_LINUX_ONLY = 5,   /* as every variant of format 1 is, and the host has another system */
 } fm_fit;
 
 typedef struct fm_variant_info {

@@ -5,7 +5,7 @@
 
 #include <stdint.h>
 
-#define FM_FORMAT_VERSION 1
+#define FM_FORMAT_VERSION 2
 #define FM_INDEX_MAGIC "FATMODEL"
 #define FM_INDEX_NAME "fatmodel.index"
 
@@ -14,6 +14,7 @@ enum {
     FM_NAME_SIZE = 32,  /* with the NUL */
     FM_MAX_INDEX_SIZE = 1 << 20,
     FM_MAX_VARIANTS = 64,
+    FM_MAX_ENTRIES = 8,
 };
 
 /* The fields up to min_reader keep their place and meaning in every version. */
@@ -34,13 +35,19 @@ struct fm_index_member {
     uint64_t offset, size, hash;
 };
 
+/* The code keeps the rules of fatmodel_abi.h for every operating system. Without this flag, as in
+ * format 1, it runs on Linux alone. */
+enum { FM_VARIANT_ANY_SYSTEM = 1 };
+
 struct fm_index_variant {
     char name[FM_NAME_SIZE];
     uint32_t arch; /* fm_arch */
     uint32_t member;
     uint64_t needs;
-    uint64_t more_needs;                 /* for later versions: any bit here is an unknown need */
-    uint64_t predict_offset, run_offset; /* in the member; 0 if there is no such entry */
+    uint64_t more_needs; /* for later versions: any bit here is an unknown need */
+    /* By fm_entry_id: offsets in the member, or 0. A record of format 1 ends after two. */
+    uint64_t entries[FM_MAX_ENTRIES];
+    uint64_t flags; /* FM_VARIANT_* */
 };
 
 /* In the signature, a text is the offset of a string that ends with a NUL, or 0 for none. */
@@ -60,6 +67,9 @@ struct fm_signature_header {
     struct fm_list columns, frame_columns; /* of fm_signature_column */
     struct fm_list classes;                /* of fm_text */
     struct fm_list facts;                  /* of fm_signature_fact */
+    /* From format 2. A list of kinds has a byte, an fm_label_kind, for each label. */
+    struct fm_list column_kinds, frame_column_kinds; /* of such lists, one for each column */
+    struct fm_list class_kinds;
 };
 
 struct fm_signature_tensor {

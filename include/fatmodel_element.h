@@ -14,7 +14,7 @@ FM_ELEMENT bool fm_dtype_is_float(fm_dtype dtype)
     return dtype >= FM_F16 && dtype <= FM_F64;
 }
 
-union fm_float_bits {
+union fm_element_bits {
     uint32_t bits;
     float value;
 };
@@ -25,13 +25,13 @@ FM_ELEMENT float fm_decode_f16(uint32_t half)
 {
     uint32_t magnitude = half & 0x7fff, sign = (half & 0x8000) << 16;
     uint32_t normal = (magnitude << 13) + (magnitude < 0x7c00 ? 112U << 23 : 224U << 23);
-    union fm_float_bits subnormal = {.value = (float)(int32_t)magnitude * 0x1p-24F};
-    return (union fm_float_bits){sign | (magnitude < 0x400 ? subnormal.bits : normal)}.value;
+    union fm_element_bits subnormal = {.value = (float)(int32_t)magnitude * 0x1p-24F};
+    return (union fm_element_bits){sign | (magnitude < 0x400 ? subnormal.bits : normal)}.value;
 }
 
 FM_ELEMENT float fm_decode_bf16(uint32_t half)
 {
-    return (union fm_float_bits){half << 16}.value;
+    return (union fm_element_bits){half << 16}.value;
 }
 
 /* Element `index` of an array that is aligned to its type. 64-bit integers are rounded. */

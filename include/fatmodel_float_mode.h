@@ -1,12 +1,16 @@
 /* The caller may have left flush-to-zero, another rounding mode or a trap on. Reading the control
- * register is cheap and writing it is not, so it is written only when it differs. */
+ * register is cheap and writing it is not, so it is written only when it differs.
+ * FLOAT_MODE_BITS are those that change results or trap. All others stay as they are: a Cortex-M55
+ * keeps the state of its loops among them. */
 #ifndef FATMODEL_FLOAT_MODE_H
 #define FATMODEL_FLOAT_MODE_H
 
 #include <stdint.h>
 
 #if defined(__x86_64__)
-enum { FLOAT_MODE_DEFAULT = 0x1f80, FLOAT_MODE_STATUS_BITS = 0x3f };
+/* MXCSR: denormals are zero (6), masks of traps (7 to 12), rounding (13, 14), flush to zero (15).
+ */
+enum { FLOAT_MODE_DEFAULT = 0x1f80, FLOAT_MODE_BITS = 0xffc0 };
 
 static inline uint64_t get_float_mode(void)
 {
@@ -21,7 +25,9 @@ static inline void set_float_mode(uint64_t mode)
     __asm__ volatile("ldmxcsr %0" : : "m"(mxcsr) : "memory");
 }
 #elif defined(__aarch64__)
-enum { FLOAT_MODE_DEFAULT = 0, FLOAT_MODE_STATUS_BITS = 0 };
+/* FPCR: FIZ, AH and NEP (0 to 2), traps (8 to 12, 15), EBF (13), FZ16 (19), rounding (22, 23), and
+ * FZ, DN and AHP (24 to 26). */
+enum { FLOAT_MODE_DEFAULT = 0, FLOAT_MODE_BITS = 0x07c8bf07 };
 
 static inline uint64_t get_float_mode(void)
 {
@@ -35,8 +41,8 @@ static inline void set_float_mode(uint64_t mode)
     __asm__ volatile("msr fpcr, %0" : : "r"(mode) : "memory");
 }
 #elif defined(__arm__) && defined(__ARM_FP)
-/* Only exported models run here. The mask leaves FPSCR's modes and traps. */
-enum { FLOAT_MODE_DEFAULT = 0, FLOAT_MODE_STATUS_BITS = ~0x07c09f00 };
+/* Only exported models run here. FPSCR has FPCR's modes from bit 8 on, but for EBF. */
+enum { FLOAT_MODE_DEFAULT = 0, FLOAT_MODE_BITS = 0x07c89f00 };
 
 static inline uint64_t get_float_mode(void)
 {
@@ -51,7 +57,7 @@ static inline void set_float_mode(uint64_t mode)
 }
 #else
 /* No variant runs here; the loader can still inspect and select. */
-enum { FLOAT_MODE_DEFAULT = 0, FLOAT_MODE_STATUS_BITS = 0 };
+enum { FLOAT_MODE_DEFAULT = 0, FLOAT_MODE_BITS = 0 };
 
 static inline uint64_t get_float_mode(void)
 {
@@ -66,7 +72,7 @@ static inline void set_float_mode(uint64_t mode)
 
 static inline int is_default_float_mode(uint64_t mode)
 {
-    return (mode & ~(uint64_t)FLOAT_MODE_STATUS_BITS) == FLOAT_MODE_DEFAULT;
+    return (mode & FLOAT_MODE_BITS) == FLOAT_MODE_DEFAULT;
 }
 
 /* Returns the caller's mode, for leave_default_float_mode. */
@@ -74,7 +80,7 @@ static inline uint64_t enter_default_float_mode(void)
 {
     uint64_t mode = get_float_mode();
     if (__builtin_expect(!is_default_float_mode(mode), 0))
-        set_float_mode(FLOAT_MODE_DEFAULT);
+        set_float_mode((mode & ~(uint64_t)FLOAT_MODE_BITS) | FLOAT_MODE_DEFAULT);
     return mode;
 }
 

@@ -42,7 +42,7 @@ struct program {
         uint64_t value;
     } *facts;
 
-    /* Returns a module that defines the entries of fatmodel_abi.h, or NULL. It may declare
+    /* Returns a module that defines bodies of variants/entry/body.h, or NULL. It may declare
      * functions of the kernel libraries, which code generation links in. Several threads call
      * this at once, each with its own context, so it must not touch a shared arena. */
     LLVMModuleRef (*emit)(const struct program *program, const struct target *target,

@@ -22,13 +22,29 @@ static inline size_t tensor_spec_count(const struct tensor_spec *spec, size_t ba
 struct labels {
     size_t count;
     const char *const *text;
-    bool numeric; /* they were numbers in training: 500 and 500.0 are one label */
+    fm_label_kind kind;   /* of them all, unless there are `kinds` */
+    const uint8_t *kinds; /* an fm_label_kind for each; may be NULL */
 };
+
+static inline fm_label_kind label_kind(const struct labels *labels, size_t code)
+{
+    return labels->kinds ? (fm_label_kind)labels->kinds[code] : labels->kind;
+}
+
+/* Then 500 and 500.0 are one label. */
+static inline bool labels_are_numbers(const struct labels *labels)
+{
+    for (size_t i = 0; i < labels->count; i++)
+        if (label_kind(labels, i) != FM_LABEL_INTEGER && label_kind(labels, i) < FM_LABEL_FLOAT16)
+            return false;
+    return labels->count > 0;
+}
 
 struct column {
     const char *name; /* NULL if the library made it up, as "Column_3" */
     bool categorical;
     struct labels labels;
+    bool has_unseen_code; /* labels.count stands for a label that training never saw */
 };
 
 struct signature {

@@ -1,9 +1,8 @@
 # Each folder here is a kernel library. It becomes one bitcode module for each kind of target.
 KERNELS := $(BUILD)/kernels
 KERNEL_LIBRARIES := $(sort $(foreach source,$(wildcard variants/*/*.c),$(word 2,$(subst /, ,$(source)))))
-VARIANT_NAMES := $(shell awk -F'"' '/^ *X."/ { print $$2 }' variants/table.h)
-# Later Arm levels and all 32-bit targets share a build: see `kernels` in variants/target.c.
-VARIANT_KINDS := $(filter-out armv8.%,$(VARIANT_NAMES))
+# The table's column `kernels` is a row's third string. All 32-bit targets share one more kind.
+VARIANT_KINDS := $(sort $(shell awk -F'"' '/^ *X."/ { print $$6 }' variants/table.h))
 KERNEL_KINDS := $(VARIANT_KINDS) arm32
 
 # Code generation adds frame pointers, landing pads and tuning to the linked module.
@@ -18,7 +17,7 @@ $(foreach kind,$(KERNEL_KINDS),$(KERNELS)/$(kind)/math/% $(KERNELS)/$(kind)/tens
 	LIBRARY_CFLAGS := -fno-slp-vectorize -fno-vectorize
 
 $(KERNELS)/print_flags: variants/print_flags.c variants/target.c variants/target.h \
-		variants/table.h
+		variants/table.h variants/cpu_features.h
 	@mkdir -p $(@D)
 	$(LINK) -std=c11 $(WARNINGS) -I. -Iinclude $(filter %.c,$^) -o $@
 

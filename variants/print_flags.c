@@ -13,7 +13,10 @@ static void print_variant(const struct variant *variant)
         printf(" -mprefer-vector-width=%u", 8 * target->vector_bytes);
     else
         printf(" -mno-outline-atomics");
-    for (const char *next = target->features; *next;) {
+    /* As conform_function() does, for the helpers that are built to machine code beforehand. */
+    printf(" -mno-red-zone -fstack-clash-protection");
+    const struct feature_string features = target_feature_string(target);
+    for (const char *next = features.text; *next;) {
         size_t length = strcspn(next, ",");
         printf(" -Xclang -target-feature -Xclang %.*s", (int)length, next);
         next += length + (next[length] == ',');

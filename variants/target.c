@@ -12,11 +12,13 @@
 #define CPU_X86_64 "x86-64"
 #define CPU_AARCH64 "generic"
 
-#define ROW(NAME, ARCH, NEEDS, TUNE, VECTOR_BYTES)                                                 \
+#define ROW(NAME, ARCH, NEEDS, TUNE, VECTOR_BYTES, KERNELS, ERRATA)                                \
     {.target = {.name = (NAME),                                                                    \
                 .triple = TRIPLE_##ARCH,                                                           \
                 .cpu = CPU_##ARCH,                                                                 \
                 .tune = (TUNE),                                                                    \
+                .errata = (ERRATA),                                                                \
+                .kernels = (KERNELS),                                                              \
                 .vector_bytes = (VECTOR_BYTES),                                                    \
                 .pointer_bytes = 8,                                                                \
                 .has_fma = ((NEEDS) & (NEED(FMA) | NEED(ASIMD))) != 0},                            \
@@ -25,7 +27,7 @@
 static struct variant variants[] = {VARIANT_TABLE(ROW)};
 enum { N_VARIANTS = sizeof variants / sizeof *variants };
 
-#define LLVM_NAME(id, name, word, bits, llvm) llvm,
+#define LLVM_NAME(id, name, word, bits, llvm, state) llvm,
 static const char *const llvm_names[] = {FEATURE_TABLE(LLVM_NAME)};
 
 static void complete_rows(void)
@@ -37,10 +39,7 @@ static void complete_rows(void)
             if (variants[row].needs >> feature & 1 && *llvm_names[feature])
                 used += (size_t)snprintf(features[row] + used, sizeof features[row] - used, "%s+%s",
                                          used ? "," : "", llvm_names[feature]);
-        struct target *target = &variants[row].target;
-        target->features = features[row];
-        /* No kernel's source differs between the Armv8 levels. */
-        target->kernels = strncmp(target->name, "armv8.", 6) ? target->name : "armv8";
+        variants[row].target.features = features[row];
     }
 }
 
@@ -100,4 +99,18 @@ enum target_arch target_arch(const struct target *target)
     if (!strncmp(target->triple, "x86_64", 6))
         return TARGET_X86_64;
     return target->pointer_bytes == 8 ? TARGET_AARCH64 : TARGET_ARM32;
+}
+
+struct feature_string target_feature_string(const struct target *target)
+{
+    /* The user's features come last, where they override the others. */
+    const char *parts[] = {target_arch(target) == TARGET_AARCH64 ? "+reserve-x18" : "",
+                           target->errata ? target->errata : "", target->features};
+    struct feature_string all = {""};
+    for (size_t i = 0; i < sizeof parts / sizeof *parts; i++) {
+        size_t used = strlen(all.text);
+        snprintf(all.text + used, sizeof all.text - used, "%s%s", used && *parts[i] ? "," : "",
+                 parts[i]);
+    }
+    return all;
 }

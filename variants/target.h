@@ -9,7 +9,8 @@
 struct target {
     const char *name;
     const char *triple, *cpu, *tune;
-    const char *features;  /* LLVM's feature string */
+    const char *features;  /* LLVM's feature string for the instructions that it has */
+    const char *errata;    /* the same for faults to work around; may be NULL */
     const char *kernels;   /* which build of the kernel libraries it links */
     unsigned vector_bytes; /* 0: no vector unit that keeps the same bits */
     unsigned pointer_bytes;
@@ -38,5 +39,11 @@ variant_set variants_of_arch(enum target_arch arch);
 variant_set variants_with_baselines(variant_set set);
 
 enum target_arch target_arch(const struct target *target);
+
+/* All that code generation is told: the features, the errata and the rules of fatmodel_abi.h. */
+struct feature_string {
+    char text[4096];
+};
+struct feature_string target_feature_string(const struct target *target);
 
 #endif

@@ -16,11 +16,14 @@ enum { MAX_SUGGESTIONS = 5 };
 #define BULLDOZER (SANDY_BRIDGE | NEED(LZCNT))
 #define ARMV8_CRC (NEEDS_ARMV8 | NEED(CRC32))
 
+#define VARIANT_ROW(name, arch, needs, ...) {needs, name},
+
 static const struct family {
     uint64_t features;
     const char *names;
 } families[] = {
-    {NEEDS_X86_64, "x86-64 k8 opteron"},
+    VARIANT_TABLE(VARIANT_ROW) /* each variant's name stands for the least host that runs it */
+    {NEEDS_X86_64, "k8 opteron"},
     {NEEDS_X86_64 | NEED(SSE3) | NEED(CX16) | NEED(LAHF), "qemu64"},
     {NEEDS_X86_64 | NEED(SSE3) | NEED(CX16) | NEED(LAHF) | NEED(POPCNT) | NEED(LZCNT),
      "amdfam10 barcelona"},
@@ -28,7 +31,7 @@ static const struct family {
     {CORE2 | NEED(MOVBE), "bonnell"},
     {CORE2 | NEED(SSE4_1), "penryn"},
     {CORE2 | NEED(POPCNT) | NEED(LZCNT), "btver1"},
-    {NEEDS_X86_V2, "x86-64-v2 nehalem westmere"},
+    {NEEDS_X86_V2, "nehalem westmere"},
     {NEEDS_X86_V2 | NEED(MOVBE), "silvermont"},
     {NEEDS_X86_V2 | NEED(MOVBE) | XSAVE, "goldmont goldmont-plus tremont"},
     {SANDY_BRIDGE, "sandybridge"},
@@ -36,19 +39,19 @@ static const struct family {
     {BULLDOZER, "bdver1 bulldozer"},
     {BULLDOZER | NEED(F16C) | NEED(BMI1) | NEED(MOVBE), "btver2 jaguar"},
     {BULLDOZER | NEED(F16C) | NEED(BMI1) | NEED(FMA), "bdver2 piledriver bdver3 steamroller"},
-    {NEEDS_X86_V3, "x86-64-v3 haswell broadwell skylake kabylake coffeelake cometlake alderlake "
+    {NEEDS_X86_V3, "haswell broadwell skylake kabylake coffeelake cometlake alderlake "
                    "raptorlake meteorlake arrowlake lunarlake gracemont sierraforest bdver4 "
                    "excavator znver1 znver2 znver3 zen zen1 zen2 zen3 naples rome milan"},
     {NEEDS_X86_V3 | NEED(AVX512F) | NEED(AVX512CD) | NEED(ZMM), "knl knm"},
-    {NEEDS_X86_V4, "x86-64-v4 skylake-avx512 skylake-server cascadelake cooperlake cannonlake "
+    {NEEDS_X86_V4, "skylake-avx512 skylake-server cascadelake cooperlake cannonlake "
                    "icelake icelake-client icelake-server tigerlake rocketlake sapphirerapids "
                    "emeraldrapids graniterapids znver4 znver5 zen4 zen5 genoa turin"},
-    {NEEDS_ARMV8, "armv8 xgene1"},
+    {NEEDS_ARMV8, "xgene1"},
     {ARMV8_CRC, "cortex-a35 cortex-a53 cortex-a57 cortex-a72 cortex-a73 graviton graviton1"},
     {ARMV8_CRC | NEED(ATOMICS) | NEED(ASIMDRDM), "thunderx2 thunderx2t99"},
     {NEEDS_ARMV82 & ~NEED(ASIMDDP), "a64fx"},
     {NEEDS_ARMV82,
-     "armv8.2 cortex-a55 cortex-a76 cortex-a77 cortex-a78 cortex-a510 cortex-a710 "
+     "cortex-a55 cortex-a76 cortex-a77 cortex-a78 cortex-a510 cortex-a710 "
      "cortex-x1 cortex-x2 neoverse-n1 neoverse-n2 neoverse-n3 neoverse-v1 neoverse-v2 "
      "neoverse-v3 graviton2 graviton3 graviton4 altra ampere-altra ampere1 ampereone "
      "axion cobalt-100 grace tsv110 kunpeng-920 apple-m1 apple-m2 apple-m3 apple-m4"},

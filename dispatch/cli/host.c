@@ -65,7 +65,7 @@ static void print_json(const fm_host *host, const struct processor *processor)
     struct json json = {0};
     json_open(&json, NULL, '{');
     json_hash(&json, "fingerprint", fm_host_fingerprint(host));
-    json_text(&json, "os", "linux");
+    json_text(&json, "os", fm_system_name(host->system));
     json_text(&json, "arch", fm_arch_name(host->arch));
     json_text(&json, "level", level_of(host));
     json_features(&json, "features", host->features);
@@ -86,7 +86,7 @@ static void print_text(const fm_host *host, const struct processor *processor)
 {
     const char *level = level_of(host);
     printf("fingerprint  %016" PRIx64 "\n", fm_host_fingerprint(host));
-    printf("system       linux %s\n", fm_arch_name(host->arch));
+    printf("system       %s %s\n", fm_system_name(host->system), fm_arch_name(host->arch));
     printf("level        %s\n", level ? level : "none");
     printf("features     ");
     print_features(host->features, false, " ");

@@ -9,8 +9,8 @@
 #endif
 
 #include "dispatch/cli/host_description.h"
-#include "dispatch/loader/host.h"
 #include "fatmodel_error.h"
+#include "variants/table.h"
 
 #define fail(error, ...) (fm_set_error(error, FM_ERR_FORMAT, __VA_ARGS__), false)
 #define SPACES " \t\r\n"
@@ -37,8 +37,9 @@ static bool take_json(json_object *root, fm_host *host, fm_error *error)
     if (!arch || !json_object_is_type(features, json_type_array))
         return fail(error,
                     "expected \"arch\" and a list \"features\", as `fatmodel host --json` writes");
-    if (os && strcasecmp(os, "linux") != 0)
-        return fail(error, "archives load on Linux only, and \"os\" is \"%.40s\"", os);
+    while (os && strcasecmp(os, fm_system_name(host->system)) != 0)
+        if (host->system++ == FM_SYSTEM_MACOS)
+            return fail(error, "\"os\" is \"%.40s\", not linux, windows or macos", os);
     if (strcasecmp(arch, "x86_64") == 0)
         host->arch = FM_ARCH_X86_64;
     else if (strcasecmp(arch, "aarch64") == 0)
@@ -81,7 +82,7 @@ struct findings {
     bool has_cpuid, has_leaf_0;
     struct cpuid_answers answers;
 
-    bool has_processor, has_x86_vendor, in_list;
+    bool has_processor, has_x86_vendor, is_armv8, has_words, in_list;
     size_t n_lists;
     uint64_t list, common; /* the features of the current list, and of all before it */
 };
@@ -136,9 +137,11 @@ static bool take_cpuid(struct findings *found, const char *fields)
 static void take_words(struct findings *found, char *words)
 {
     char *rest = NULL;
-    for (char *word = strtok_r(words, SPACES, &rest); word; word = strtok_r(NULL, SPACES, &rest))
+    for (char *word = strtok_r(words, SPACES, &rest); word; word = strtok_r(NULL, SPACES, &rest)) {
+        found->has_words = true;
         if (strcasecmp(word, "neon") != 0) /* 32-bit Arm's word, though also LLVM's for asimd */
             found->list |= fm_cpu_feature(word);
+    }
 }
 
 static bool starts_with_word(const char *line, const char *word)
@@ -159,6 +162,8 @@ static void take_cpuinfo_line(struct findings *found, char *line)
     }
     found->has_processor |= starts_with_word(line, "processor");
     found->has_x86_vendor |= starts_with_word(line, "vendor_id") && !strstr(colon, "IBM");
+    found->is_armv8 |= starts_with_word(line, "CPU architecture") &&
+                       (strtol(colon + 1, NULL, 10) >= 8 || strstr(colon, "AArch64"));
     found->in_list = starts_with_word(line, "flags") || starts_with_word(line, "features");
     if (found->in_list) {
         /* Code may run on any core, so only what all of them have counts. */
@@ -189,11 +194,11 @@ static void conclude_cpuinfo(uint64_t features, fm_host *host)
 {
     if (features & NEEDS_ARMV8) {
         host->arch = FM_ARCH_AARCH64;
-        host->features = features & NEEDS_ARMV82;
+        host->features = features & ARM_FEATURES;
     } else if (features & NEEDS_X86_64 & ~NEED(FPU)) { /* LoongArch has "fpu" too */
         /* Linux lists a feature only if it has turned on that feature's state. */
         host->arch = FM_ARCH_X86_64;
-        host->features = (features & NEEDS_X86_V4) | (features & NEED(XSAVE) ? NEED(OSXSAVE) : 0) |
+        host->features = (features & X86_FEATURES) | (features & NEED(XSAVE) ? NEED(OSXSAVE) : 0) |
                          (features & NEED(AVX) ? NEED(YMM) : 0) |
                          (features & NEED(AVX512F) ? NEED(ZMM) : 0);
     }
@@ -204,7 +209,7 @@ static bool conclude(const struct findings *found, struct described_host *descri
 {
     if (found->has_cpuid) {
         described->host.arch = FM_ARCH_X86_64;
-        described->host.features = fmi_decode_cpuid(&found->answers);
+        described->host.features = features_of_cpuid(&found->answers);
         return found->has_leaf_0 || fail(error, "the CPUID dump lacks leaf 0");
     }
     if (found->n_lists == 0 && found->has_x86_vendor)
@@ -213,7 +218,9 @@ static bool conclude(const struct findings *found, struct described_host *descri
         return fail(error, "not a host description: expected the output of `fatmodel host --json`, "
                            "a copy of /proc/cpuinfo or a CPUID dump");
     described->linux_names = true;
-    if (found->n_lists > 0)
+    if (found->is_armv8 && !found->has_words) /* as where AT_HWCAP is 0 */
+        conclude_cpuinfo(features_of_hwcap(0), &described->host);
+    else if (found->n_lists > 0)
         conclude_cpuinfo(found->common & found->list, &described->host);
     return true;
 }

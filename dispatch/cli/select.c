@@ -37,6 +37,8 @@ static const char *skip_reason(fm_fit fit)
 {
     if (fit == FM_FIT_UNKNOWN_NEED)
         return "needs a feature that only a newer loader can check";
+    if (fit == FM_FIT_LINUX_ONLY)
+        return "runs on Linux only";
     return fit == FM_FIT_DAMAGED ? "is damaged or missing" : NULL;
 }
 
@@ -130,8 +132,8 @@ static void print_single(const struct request *request)
 static void print_json_choice(struct json *json, const struct request *request,
                               const struct choice *choice)
 {
-    static const char *const fits[] = {"fits", "other-arch", "lacks-features", "unknown-need",
-                                       "damaged"};
+    static const char *const fits[] = {"fits",         "other-arch", "lacks-features",
+                                       "unknown-need", "damaged",    "linux-only"};
     json_open(json, NULL, '{');
     json_text(json, "host", choice->described.name);
     json_hash(json, "fingerprint", choice->fingerprint);

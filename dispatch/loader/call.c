@@ -14,14 +14,41 @@ _Static_assert((int)FM_PREDICT_RAW == FM_CALL_RAW && (int)FM_PREDICT_LEAF == FM_
 #define CALLS_VARIANT
 #endif
 
+#define INLINE static inline __attribute__((always_inline))
+
 static inline bool scratch_fits(const fm_model *model, const void *scratch, size_t size)
 {
     return scratch && size >= model->scratch_size && (uintptr_t)scratch % SCRATCH_ALIGNMENT == 0;
 }
 
-CALLS_VARIANT static inline __attribute__((always_inline)) fm_status
-predict(const fm_model *model, const struct fm_rows *rows, unsigned type_flag, double *out,
-        unsigned flags, void *scratch, size_t scratch_size)
+CALLS_VARIANT static __attribute__((noinline)) fm_status call_abi_1(const fm_model *model,
+                                                                    enum fm_entry_id entry,
+                                                                    const struct fm_call *call)
+{
+    if (entry == FM_ENTRY_PREDICT)
+        ((fm_abi_1_predict *)model->entries[entry])(call->data, &call->rows, call->out, call->flags,
+                                                    call->scratch);
+    else
+        ((fm_abi_1_run *)model->entries[entry])(call->data, call->inputs, call->outputs,
+                                                (size_t)call->sizes[0], call->scratch);
+    return FM_OK;
+}
+
+CALLS_VARIANT INLINE fm_status call_entry(const fm_model *model, enum fm_entry_id entry,
+                                          struct fm_call *call)
+{
+    call->size = sizeof *call;
+    call->data = model->data;
+    call->n_shares = 1;
+    uint64_t mode = enter_default_float_mode();
+    fm_status status = model->has_abi_1 ? call_abi_1(model, entry, call)
+                                        : (fm_status)((fm_entry *)model->entries[entry])(call);
+    leave_default_float_mode(mode);
+    return status;
+}
+
+INLINE fm_status predict(const fm_model *model, const struct fm_rows *rows, unsigned type_flag,
+                         double *out, unsigned flags, void *scratch, size_t scratch_size)
 {
     if (flags > FM_PREDICT_LEAF || !(model->predict_flags >> flags & 1))
         return FM_ERR_UNSUPPORTED;
@@ -31,10 +58,14 @@ predict(const fm_model *model, const struct fm_rows *rows, unsigned type_flag, d
         return FM_OK;
     if (!rows->values || !out)
         return FM_ERR_ARGUMENT;
-    uint64_t mode = enter_default_float_mode();
-    model->predict(model->data, rows, out, flags | type_flag, scratch);
-    leave_default_float_mode(mode);
-    return FM_OK;
+    /* Member by member: gcc would clear the whole struct with a slow `rep stos` first. */
+    struct fm_call call;
+    call.flags = flags | type_flag;
+    call.scratch = scratch;
+    call.share = 0;
+    call.rows = *rows;
+    call.out = out;
+    return call_entry(model, FM_ENTRY_PREDICT, &call);
 }
 
 fm_status fm_predict_f64(const fm_model *model, const double *rows, size_t n_rows, double *out,
@@ -76,13 +107,12 @@ static bool outputs_are_batched(const fm_model *model)
     return true;
 }
 
-CALLS_VARIANT fm_status fm_run(const fm_model *model, const void *const *inputs,
-                               void *const *outputs, size_t batch, void *scratch,
-                               size_t scratch_size)
+fm_status fm_run(const fm_model *model, const void *const *inputs, void *const *outputs,
+                 size_t batch, void *scratch, size_t scratch_size)
 {
     if (!model || !outputs || (!inputs && fm_n_input_tensors(model) > 0))
         return FM_ERR_ARGUMENT;
-    if (!model->run)
+    if (!model->entries[FM_ENTRY_RUN])
         return inputs
                    ? fm_predict_f64(model, inputs[0], batch, outputs[0], 0, scratch, scratch_size)
                    : FM_ERR_UNSUPPORTED;
@@ -92,8 +122,12 @@ CALLS_VARIANT fm_status fm_run(const fm_model *model, const void *const *inputs,
         return FM_ERR_ARGUMENT;
     if (batch == 0)
         return outputs_are_batched(model) ? FM_OK : FM_ERR_ARGUMENT;
-    uint64_t mode = enter_default_float_mode();
-    model->run(model->data, inputs, outputs, batch, scratch);
-    leave_default_float_mode(mode);
-    return FM_OK;
+    const int64_t sizes[] = {(int64_t)batch};
+    struct fm_call call;
+    call.flags = call.share = 0;
+    call.scratch = scratch;
+    call.inputs = inputs;
+    call.outputs = outputs;
+    call.sizes = sizes;
+    return call_entry(model, FM_ENTRY_RUN, &call);
 }

@@ -10,6 +10,7 @@
 _Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "records are read in place");
 
 enum { TAR_MAGIC_OFFSET = 257, CODE_ALIGNMENT = 4096, DATA_ALIGNMENT = 64 };
+enum { FORMAT_1_ENTRIES = 2, FORMAT_1_VARIANT_SIZE = 72 };
 
 #define REPACKED                                                                                   \
     "the archive was repacked or edited with tar; use the file as `fatmodel pack` wrote it"
@@ -62,6 +63,18 @@ const struct fm_index_variant *fmi_variant(const struct fm_index_header *index, 
     return (const void *)(first + position * index->variant_size);
 }
 
+uint64_t fmi_entry_offset(const struct fm_index_header *index,
+                          const struct fm_index_variant *variant, size_t entry)
+{
+    return entry < FORMAT_1_ENTRIES || index->format_version >= 2 ? variant->entries[entry] : 0;
+}
+
+uint64_t fmi_variant_flags(const struct fm_index_header *index,
+                           const struct fm_index_variant *variant)
+{
+    return index->format_version >= 2 ? variant->flags : 0;
+}
+
 const struct fm_index_member *fmi_find_member(const struct fm_index_header *index,
                                               fm_member_kind kind)
 {
@@ -77,7 +90,8 @@ static bool records_fit(const struct fm_index_header *index)
                    (uint64_t)index->n_variants * index->variant_size;
     return index->header_size >= sizeof *index &&
            index->member_size >= sizeof(struct fm_index_member) &&
-           index->variant_size >= sizeof(struct fm_index_variant) &&
+           index->variant_size >= (index->format_version >= 2 ? sizeof(struct fm_index_variant)
+                                                              : FORMAT_1_VARIANT_SIZE) &&
            (index->header_size | index->member_size | index->variant_size) % 8 == 0 &&
            index->n_variants <= FM_MAX_VARIANTS && end <= index->size;
 }
@@ -96,8 +110,10 @@ static bool variant_is_valid(const struct fm_index_header *index,
     if (variant->name[FM_NAME_SIZE - 1] != '\0' || variant->member >= index->n_members)
         return false;
     const struct fm_index_member *code = fmi_member(index, variant->member);
-    return code->kind == FM_MEMBER_CODE && code->offset % CODE_ALIGNMENT == 0 &&
-           variant->predict_offset < code->size && variant->run_offset < code->size;
+    for (size_t entry = 0; entry < FM_MAX_ENTRIES; entry++)
+        if (fmi_entry_offset(index, variant, entry) >= code->size)
+            return false;
+    return code->kind == FM_MEMBER_CODE && code->offset % CODE_ALIGNMENT == 0;
 }
 
 static bool is_valid(const struct fm_index_header *index)

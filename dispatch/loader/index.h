@@ -10,6 +10,11 @@ fm_status fmi_read_index(const struct storage *storage, struct fm_index_header *
                          fm_error *error);
 const struct fm_index_member *fmi_member(const struct fm_index_header *index, size_t position);
 const struct fm_index_variant *fmi_variant(const struct fm_index_header *index, size_t position);
+/* These two give 0 for what an earlier format's record lacks. */
+uint64_t fmi_entry_offset(const struct fm_index_header *index,
+                          const struct fm_index_variant *variant, size_t entry);
+uint64_t fmi_variant_flags(const struct fm_index_header *index,
+                           const struct fm_index_variant *variant);
 /* The first member of that kind, or NULL. */
 const struct fm_index_member *fmi_find_member(const struct fm_index_header *index,
                                               fm_member_kind kind);

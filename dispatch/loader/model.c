@@ -58,7 +58,7 @@ fm_status fm_member(const fm_model *model, size_t index, fm_member_info *info)
 fm_status fm_check_member(const fm_model *model, size_t index, fm_error *error)
 {
     const struct storage kept = {
-        .fd = -1, .bytes = model->archive_pages.bytes, .size = model->archive_size};
+        .file = NO_FILE, .bytes = model->archive_pages.bytes, .size = model->archive_size};
     if (!kept.bytes || index >= fm_n_members(model))
         return fm_fail(error, FM_ERR_ARGUMENT, "no such member, or keep_archive was not set");
     const struct fm_index_member *member = fmi_member(model->index, index);

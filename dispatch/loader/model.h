@@ -9,15 +9,16 @@
 
 struct fm_model {
     /* What a call reads comes first. */
-    fm_predict_entry *predict; /* NULL if the model cannot, as is run */
-    fm_run_entry *run;
+    const void *entries[FM_N_ENTRIES]; /* NULL for those that the variant lacks */
     const void *data;
     size_t scratch_size, n_features;
     unsigned predict_flags; /* bit f is set if `predict` takes the flags f */
     bool batched;           /* some input's shape has FM_BATCH */
+    bool has_abi_1;
 
     struct fm_index_header *index;
-    struct fm_signature_header *signature;
+    struct fm_signature_header header; /* with zeros for what an earlier format lacks */
+    char *signature;
     size_t signature_size;
     uint64_t damaged;                       /* a bit for each variant found to be so */
     const struct fm_index_variant *variant; /* NULL after fm_inspect */

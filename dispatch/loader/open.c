@@ -1,7 +1,6 @@
 /* Opening: index, signature, selection, shared data, then the best variant that is whole. */
 #include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
 
 #include "dispatch/loader/model.h"
 #include "dispatch/loader/status.h"
@@ -115,7 +114,7 @@ static fm_status load_variant(struct opening *o, const struct fm_index_variant *
 {
     fm_model *model = o->model;
     const struct fm_index_member *member = fmi_member(model->index, variant->member);
-    model->mode = o->storage.fd >= 0 ? o->options.mode : FM_MAP_SNAPSHOT;
+    model->mode = o->storage.file != NO_FILE ? o->options.mode : FM_MAP_SNAPSHOT;
     fm_status status = fmi_map_code(&o->storage, member->offset, member->size, &model->mode,
                                     &model->code_pages, &o->error);
     const unsigned char *code = model->code_pages.bytes;
@@ -124,11 +123,12 @@ static fm_status load_variant(struct opening *o, const struct fm_index_variant *
         return status;
     }
     model->variant = variant;
-    if (variant->run_offset)
-        model->run = (fm_run_entry *)(code + variant->run_offset);
-    if (variant->predict_offset)
-        model->predict = (fm_predict_entry *)(code + variant->predict_offset);
-    for (unsigned flags = 0; model->predict && flags <= FM_PREDICT_LEAF; flags++)
+    model->has_abi_1 = model->index->abi_version < 2;
+    for (size_t entry = 0; entry < FM_N_ENTRIES; entry++) {
+        uint64_t offset = fmi_entry_offset(model->index, variant, entry);
+        model->entries[entry] = offset ? code + offset : NULL;
+    }
+    for (unsigned flags = 0; model->entries[FM_ENTRY_PREDICT] && flags <= FM_PREDICT_LEAF; flags++)
         model->predict_flags |= (unsigned)(fm_n_outputs(model, flags) > 0) << flags;
     return FM_OK;
 }
@@ -200,13 +200,13 @@ static fm_status open_model(const char *path, struct storage storage, const fm_o
     struct opening o = {.model = calloc(1, sizeof *o.model), .storage = storage};
     fm_status status = o.model ? take_options(&o, options) : fm_fail_memory(&o.error);
     if (status == FM_OK && path)
-        status = fmi_open_file(path, &o.storage, &o.error);
+        status = fmi_open_file(path, &o.storage.file, &o.storage.size, &o.error);
     if (status == FM_OK)
         status = describe(&o);
     if (status == FM_OK)
         status = finish(&o);
-    if (o.storage.fd >= 0)
-        close(o.storage.fd);
+    if (o.storage.file != NO_FILE)
+        fmi_close_file(o.storage.file);
     if (status != FM_OK) {
         report(&o, path, error);
         fm_close(o.model);
@@ -219,20 +219,20 @@ static fm_status open_model(const char *path, struct storage storage, const fm_o
 
 fm_status fm_open(const char *path, const fm_options *options, fm_model **model, fm_error *error)
 {
-    return open_model(path, (struct storage){.fd = -1}, options, load, model, error);
+    return open_model(path, (struct storage){.file = NO_FILE}, options, load, model, error);
 }
 
 fm_status fm_open_memory(const void *bytes, size_t size, const fm_options *options,
                          fm_model **model, fm_error *error)
 {
-    return open_model(NULL, (struct storage){.fd = -1, .bytes = bytes, .size = size}, options, load,
-                      model, error);
+    return open_model(NULL, (struct storage){.file = NO_FILE, .bytes = bytes, .size = size},
+                      options, load, model, error);
 }
 
 fm_status fm_inspect(const char *path, const fm_options *options, fm_model **model, fm_error *error)
 {
-    return open_model(path, (struct storage){.fd = -1}, options, find_damaged_variants, model,
-                      error);
+    return open_model(path, (struct storage){.file = NO_FILE}, options, find_damaged_variants,
+                      model, error);
 }
 
 void fm_close(fm_model *model)

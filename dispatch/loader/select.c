@@ -18,6 +18,9 @@ fm_fit fmi_fit(const fm_model *model, const fm_host *host, size_t variant)
     const struct fm_index_variant *record = fmi_variant(model->index, variant);
     if (host->arch == FM_ARCH_OTHER || record->arch != host->arch)
         return FM_FIT_OTHER_ARCH;
+    if (fmi_system_of(host) != FM_SYSTEM_LINUX &&
+        !(fmi_variant_flags(model->index, record) & FM_VARIANT_ANY_SYSTEM))
+        return FM_FIT_LINUX_ONLY;
     if (lacks(record, host))
         return FM_FIT_LACKS_FEATURES;
     if (record->needs & ~KNOWN_FEATURES || record->more_needs)
@@ -58,6 +61,11 @@ static fm_status refuse(const fm_model *model, const fm_host *host, size_t varia
         fmi_name_features(lacks(record, host), features, sizeof features);
         return fm_fail(error, FM_ERR_NO_VARIANT, "%s%s needs features that this host lacks: %s",
                        opening, record->name, features);
+    case FM_FIT_LINUX_ONLY:
+        return fm_fail(
+            error, FM_ERR_NO_VARIANT, "%s%s runs on Linux only: %s", opening, record->name,
+            model->index->format_version < 2 ? "the archive has format 1, so pack the model again"
+                                             : "its assembly breaks the rules of other systems");
     case FM_FIT_UNKNOWN_NEED:
         return fm_fail(error, FM_ERR_NO_VARIANT, "%s%s" UNKNOWN_NEED, opening, record->name);
     default:

@@ -1,5 +1,8 @@
 /* Questions that the signature answers. It is read in place, and each offset is checked where it
  * is used, so that opening costs nothing for each label. */
+#include <math.h>
+#include <string.h>
+
 #include "dispatch/loader/model.h"
 #include "dispatch/loader/status.h"
 
@@ -17,13 +20,12 @@ static const void *item(const fm_model *model, struct fm_list list, size_t index
 {
     if (index >= count(model, list, item_size))
         return NULL;
-    return (const char *)model->signature + list.offset + index * item_size;
+    return model->signature + list.offset + index * item_size;
 }
 
 static const char *optional_text(const fm_model *model, fm_text offset)
 {
-    return offset && offset < model->signature_size ? (const char *)model->signature + offset
-                                                    : NULL;
+    return offset && offset < model->signature_size ? model->signature + offset : NULL;
 }
 
 static const char *text(const fm_model *model, fm_text offset)
@@ -36,6 +38,19 @@ static const char *label(const fm_model *model, struct fm_list labels, size_t co
 {
     const fm_text *offset = ITEM(model, labels, code, fm_text);
     return offset ? text(model, *offset) : NULL;
+}
+
+static fm_label_kind kind(const fm_model *model, struct fm_list kinds, size_t code)
+{
+    const uint8_t *found = ITEM(model, kinds, code, uint8_t);
+    return found ? (fm_label_kind)*found : FM_LABEL_UNKNOWN;
+}
+
+static fm_label_kind kind_in(const fm_model *model, struct fm_list lists, size_t column,
+                             size_t code)
+{
+    const struct fm_list *kinds = ITEM(model, lists, column, struct fm_list);
+    return kinds ? kind(model, *kinds, code) : FM_LABEL_UNKNOWN;
 }
 
 static struct fm_signature_column column_in(const fm_model *model, struct fm_list list,
@@ -60,13 +75,17 @@ static fm_status tensor(const fm_model *model, struct fm_list list, size_t index
 
 fm_status fmi_accept_signature(fm_model *model, fm_error *error)
 {
+    const size_t format_1_size = offsetof(struct fm_signature_header, column_kinds);
+    size_t header_size = model->index->format_version >= 2 ? sizeof model->header : format_1_size;
     /* The last NUL ends any text, wherever it starts. */
-    if (model->signature_size <= sizeof *model->signature ||
-        ((const char *)model->signature)[model->signature_size - 1] != '\0' ||
-        model->signature->n_features > INT32_MAX)
+    bool whole =
+        model->signature_size > header_size && !model->signature[model->signature_size - 1];
+    if (whole)
+        memcpy(&model->header, model->signature, header_size);
+    if (!whole || model->header.n_features > INT32_MAX)
         return fm_fail(error, FM_ERR_FORMAT, "the signature is malformed");
-    model->scratch_size = model->signature->scratch_size;
-    model->n_features = model->signature->n_features;
+    model->scratch_size = model->header.scratch_size;
+    model->n_features = model->header.n_features;
     fm_tensor_info input = {.size = sizeof input};
     for (size_t i = 0; fm_input_tensor(model, i, &input) == FM_OK; i++)
         model->batched |= input.rank > 0 && input.shape[0] == FM_BATCH;
@@ -80,33 +99,38 @@ size_t fm_scratch_size(const fm_model *model)
 
 unsigned fm_traits(const fm_model *model)
 {
-    return model->signature->traits;
+    return model->header.traits;
 }
 
 const char *fm_library(const fm_model *model)
 {
-    return optional_text(model, model->signature->library);
+    return optional_text(model, model->header.library);
 }
 
 const char *fm_objective(const fm_model *model)
 {
-    return optional_text(model, model->signature->objective);
+    return optional_text(model, model->header.objective);
 }
 
 size_t fm_n_classes(const fm_model *model)
 {
-    return COUNT(model, model->signature->classes, fm_text);
+    return COUNT(model, model->header.classes, fm_text);
 }
 
 const char *fm_class(const fm_model *model, size_t index)
 {
-    return label(model, model->signature->classes, index);
+    return label(model, model->header.classes, index);
+}
+
+fm_label_kind fm_class_kind(const fm_model *model, size_t index)
+{
+    return kind(model, model->header.class_kinds, index);
 }
 
 const char *fm_fact(const fm_model *model, size_t index, uint64_t *value)
 {
     const struct fm_signature_fact *fact =
-        ITEM(model, model->signature->facts, index, struct fm_signature_fact);
+        ITEM(model, model->header.facts, index, struct fm_signature_fact);
     if (!fact)
         return NULL;
     *value = fact->value;
@@ -122,11 +146,11 @@ size_t fm_n_outputs(const fm_model *model, unsigned flags)
 {
     switch (flags) {
     case 0:
-        return model->signature->predict_width;
+        return model->header.predict_width;
     case FM_PREDICT_RAW:
-        return model->signature->raw_width;
+        return model->header.raw_width;
     case FM_PREDICT_LEAF:
-        return model->signature->leaf_width;
+        return model->header.leaf_width;
     default:
         return 0;
     }
@@ -134,60 +158,77 @@ size_t fm_n_outputs(const fm_model *model, unsigned flags)
 
 const char *fm_feature_name(const fm_model *model, size_t feature)
 {
-    return optional_text(model, column_in(model, model->signature->columns, feature).name);
+    return optional_text(model, column_in(model, model->header.columns, feature).name);
 }
 
 unsigned fm_feature_flags(const fm_model *model, size_t feature)
 {
-    return column_in(model, model->signature->columns, feature).flags;
+    return column_in(model, model->header.columns, feature).flags;
 }
 
 size_t fm_n_labels(const fm_model *model, size_t feature)
 {
-    return COUNT(model, column_in(model, model->signature->columns, feature).labels, fm_text);
+    return COUNT(model, column_in(model, model->header.columns, feature).labels, fm_text);
 }
 
 const char *fm_label(const fm_model *model, size_t feature, size_t code)
 {
-    return label(model, column_in(model, model->signature->columns, feature).labels, code);
+    return label(model, column_in(model, model->header.columns, feature).labels, code);
+}
+
+fm_label_kind fm_feature_label_kind(const fm_model *model, size_t feature, size_t code)
+{
+    return kind_in(model, model->header.column_kinds, feature, code);
+}
+
+double fm_unseen_code(const fm_model *model, size_t feature)
+{
+    return fm_feature_flags(model, feature) & FM_COLUMN_UNSEEN_CODE
+               ? (double)fm_n_labels(model, feature)
+               : NAN;
 }
 
 size_t fm_n_frame_columns(const fm_model *model)
 {
-    return COUNT(model, model->signature->frame_columns, struct fm_signature_column);
+    return COUNT(model, model->header.frame_columns, struct fm_signature_column);
 }
 
 unsigned fm_frame_column_flags(const fm_model *model, size_t column)
 {
-    return column_in(model, model->signature->frame_columns, column).flags;
+    return column_in(model, model->header.frame_columns, column).flags;
 }
 
 size_t fm_n_frame_labels(const fm_model *model, size_t column)
 {
-    return COUNT(model, column_in(model, model->signature->frame_columns, column).labels, fm_text);
+    return COUNT(model, column_in(model, model->header.frame_columns, column).labels, fm_text);
 }
 
 const char *fm_frame_label(const fm_model *model, size_t column, size_t code)
 {
-    return label(model, column_in(model, model->signature->frame_columns, column).labels, code);
+    return label(model, column_in(model, model->header.frame_columns, column).labels, code);
+}
+
+fm_label_kind fm_frame_label_kind(const fm_model *model, size_t column, size_t code)
+{
+    return kind_in(model, model->header.frame_column_kinds, column, code);
 }
 
 size_t fm_n_input_tensors(const fm_model *model)
 {
-    return COUNT(model, model->signature->inputs, struct fm_signature_tensor);
+    return COUNT(model, model->header.inputs, struct fm_signature_tensor);
 }
 
 size_t fm_n_output_tensors(const fm_model *model)
 {
-    return COUNT(model, model->signature->outputs, struct fm_signature_tensor);
+    return COUNT(model, model->header.outputs, struct fm_signature_tensor);
 }
 
 fm_status fm_input_tensor(const fm_model *model, size_t index, fm_tensor_info *info)
 {
-    return tensor(model, model->signature->inputs, index, info);
+    return tensor(model, model->header.inputs, index, info);
 }
 
 fm_status fm_output_tensor(const fm_model *model, size_t index, fm_tensor_info *info)
 {
-    return tensor(model, model->signature->outputs, index, info);
+    return tensor(model, model->header.outputs, index, info);
 }

@@ -2,25 +2,16 @@
 #ifndef DISPATCH_LOADER_STORAGE_H
 #define DISPATCH_LOADER_STORAGE_H
 
-#include <stdbool.h>
-
-#include "fatmodel.h"
+#include "dispatch/loader/system.h"
 
 struct storage {
-    int fd;                     /* -1 if there is no file */
+    fmi_file file;              /* or NO_FILE */
     const unsigned char *bytes; /* the whole archive, or NULL if it is only in the file */
     uint64_t size;
     bool host_has_v3; /* members may be hashed with AVX2 */
 };
 
-struct mapping {
-    void *pages;
-    size_t length;
-    const unsigned char *bytes; /* what was asked for, within the pages */
-};
-
 bool fmi_within(uint64_t offset, uint64_t size, uint64_t total);
-fm_status fmi_open_file(const char *path, struct storage *storage, fm_error *error);
 /* FM_ERR_DAMAGED if the archive ends too early. */
 fm_status fmi_read(const struct storage *storage, uint64_t offset, size_t size, void *into,
                    fm_error *error);
@@ -30,6 +21,5 @@ fm_status fmi_map(const struct storage *storage, uint64_t offset, size_t size, f
 /* Maps bytes for running. If the system refuses *mode, tries the other and stores that. */
 fm_status fmi_map_code(const struct storage *storage, uint64_t offset, size_t size,
                        fm_map_mode *mode, struct mapping *mapping, fm_error *error);
-void fmi_unmap(struct mapping *mapping);
 
 #endif

@@ -45,6 +45,14 @@ static struct fm_list put_labels(struct encoder *e, const struct labels *labels)
     return list;
 }
 
+static struct fm_list put_kinds(struct encoder *e, const struct labels *labels)
+{
+    struct fm_list list = reserve(e, labels->count, 1);
+    for (size_t i = 0; i < labels->count; i++)
+        store(e, list.offset + i, &(uint8_t){label_kind(labels, i)}, 1);
+    return list;
+}
+
 static struct fm_list put_tensors(struct encoder *e, const struct tensor_spec *specs, size_t count)
 {
     struct fm_list list = reserve(e, count, sizeof(struct fm_signature_tensor));
@@ -59,15 +67,18 @@ static struct fm_list put_tensors(struct encoder *e, const struct tensor_spec *s
     return list;
 }
 
-static void put_column(struct encoder *e, struct fm_list list, size_t index,
-                       const struct column *column)
+static void put_column(struct encoder *e, struct fm_list columns, struct fm_list kind_lists,
+                       size_t index, const struct column *column)
 {
     struct fm_signature_column record = {
         .flags = (column->categorical ? FM_COLUMN_CATEGORICAL : 0) |
-                 (column->labels.numeric ? FM_COLUMN_NUMERIC_LABELS : 0)};
+                 (labels_are_numbers(&column->labels) ? FM_COLUMN_NUMERIC_LABELS : 0) |
+                 (column->has_unseen_code ? FM_COLUMN_UNSEEN_CODE : 0)};
     record.name = put_text(e, column->name);
     record.labels = put_labels(e, &column->labels);
-    store(e, list.offset + index * sizeof record, &record, sizeof record);
+    store(e, columns.offset + index * sizeof record, &record, sizeof record);
+    struct fm_list kinds = put_kinds(e, &column->labels);
+    store(e, kind_lists.offset + index * sizeof kinds, &kinds, sizeof kinds);
 }
 
 static void put_columns(struct encoder *e, const struct signature *s,
@@ -76,11 +87,13 @@ static void put_columns(struct encoder *e, const struct signature *s,
     const size_t record_size = sizeof(struct fm_signature_column);
     size_t n_columns = s->columns ? s->n_features : 0;
     header->columns = reserve(e, n_columns, record_size);
+    header->column_kinds = reserve(e, n_columns, sizeof(struct fm_list));
     for (size_t i = 0; i < n_columns; i++)
-        put_column(e, header->columns, i, &s->columns[i]);
+        put_column(e, header->columns, header->column_kinds, i, &s->columns[i]);
     header->frame_columns = reserve(e, s->n_frame_categories, record_size);
+    header->frame_column_kinds = reserve(e, s->n_frame_categories, sizeof(struct fm_list));
     for (size_t i = 0; i < s->n_frame_categories; i++)
-        put_column(e, header->frame_columns, i,
+        put_column(e, header->frame_columns, header->frame_column_kinds, i,
                    &(struct column){.categorical = true, .labels = s->frame_categories[i]});
 }
 
@@ -102,7 +115,7 @@ static uint32_t traits(const struct program *program)
            (s->gives_probabilities ? FM_TRAIT_PROBABILITIES : 0) |
            (s->unseen_label_is_error ? FM_TRAIT_UNSEEN_LABEL_IS_ERROR : 0) |
            (s->absent_is_missing ? FM_TRAIT_ABSENT_IS_MISSING : 0) |
-           (s->classes.numeric ? FM_TRAIT_NUMERIC_CLASSES : 0);
+           (labels_are_numbers(&s->classes) ? FM_TRAIT_NUMERIC_CLASSES : 0);
 }
 
 static void put_signature(struct encoder *e, const struct program *program)
@@ -125,6 +138,7 @@ static void put_signature(struct encoder *e, const struct program *program)
     header.outputs = put_tensors(e, s->outputs, s->n_outputs);
     put_columns(e, s, &header);
     header.classes = put_labels(e, &s->classes);
+    header.class_kinds = put_kinds(e, &s->classes);
     header.facts = put_facts(e, program);
     put_text(e, ""); /* the loader relies on a last NUL */
     store(e, 0, &header, sizeof header);

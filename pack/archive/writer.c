@@ -6,13 +6,14 @@
 #include <string.h>
 #include <xxhash.h>
 
-#include "fatmodel_abi.h"
 #include "fatmodel_archive.h"
 #include "pack/archive/members.h"
 
 /* Arm kernels may have pages of 64 KiB. */
 enum { SMALL_PAGE = 4096, LARGE_PAGE = 65536, DESCRIBING_MEMBERS = 3, TAR_END_BLOCKS = 2 };
 #define MAX_MEMBER_SIZE ((UINT64_C(1) << 33) - 1) /* eleven octal digits in a ustar header */
+
+_Static_assert((int)FM_N_ENTRIES <= FM_MAX_ENTRIES, "a variant's record has room for every entry");
 
 struct layout {
     struct fm_index_header *index;
@@ -37,7 +38,7 @@ static bool start_layout(struct layout *layout, size_t n_members, size_t n_varia
     *layout->index = (struct fm_index_header){
         .size = (uint32_t)size,
         .format_version = FM_FORMAT_VERSION,
-        .min_reader = 1,
+        .min_reader = 2,
         .abi_version = FM_ABI_VERSION,
         .header_size = sizeof *layout->index,
         .member_size = sizeof *layout->members,
@@ -74,8 +75,8 @@ static void place_variant(struct layout *layout, const struct archive_variant *v
     record->arch = variant->arch;
     record->member = (uint32_t)layout->n_placed;
     record->needs = variant->needs;
-    record->predict_offset = variant->predict_offset;
-    record->run_offset = variant->run_offset;
+    memcpy(record->entries, variant->entries, sizeof variant->entries);
+    record->flags = variant->fits_any_system ? FM_VARIANT_ANY_SYSTEM : 0;
     place(layout, name, FM_MEMBER_CODE, variant->code,
           variant->arch == FM_ARCH_AARCH64 ? LARGE_PAGE : SMALL_PAGE);
 }

@@ -2,6 +2,7 @@
 #ifndef PACK_ARCHIVE_WRITER_H
 #define PACK_ARCHIVE_WRITER_H
 
+#include "fatmodel_abi.h"
 #include "pack/base/arena.h"
 #include "pack/program.h"
 
@@ -12,7 +13,8 @@ struct archive_variant {
     /* The linked ELF file. The loader maps it whole and as it is, so it has no relocation and
      * every loaded byte's address equals its offset in the file. */
     struct bytes code;
-    uint64_t predict_offset, run_offset; /* of the entries in `code`; 0 if there is none */
+    uint64_t entries[FM_N_ENTRIES]; /* offsets in `code`; 0 if there is no such entry */
+    bool fits_any_system;
 };
 
 /* Inputs and answers that `verify` replays through fm_run. */

@@ -19,6 +19,15 @@ static bool is_forbidden_system_instruction(uint32_t word)
            (is_system && !is_hint && !is_barrier && !moves_flags);
 }
 
+/* Not the number 0x18. */
+static bool names_x18(const char *line)
+{
+    for (const char *at = line; (at = strstr(at, "18")); at++)
+        if (at - line >= 2 && strchr("xw", at[-1]) && strchr("\t [", at[-2]))
+            return true;
+    return false;
+}
+
 static LLVMDisasmContextRef disassembler_for(const struct target *target, const char *features)
 {
     llvm_initialize();
@@ -36,19 +45,21 @@ static bool refuse(const struct variant *variant, uint32_t word, struct error *e
                 (int)strcspn(mnemonic, "\t "), mnemonic, word, variant->target.name);
 }
 
-bool audit_arm(const struct variant *variant, struct bytes text, size_t *offset,
+bool audit_arm(const struct variant *variant, struct bytes text, struct findings *found,
                struct error *error)
 {
     LLVMDisasmContextRef limited = disassembler_for(&variant->target, variant->target.features);
     uint32_t word = 0;
-    for (*offset = 0; *offset + INSTRUCTION_BYTES <= text.size; *offset += INSTRUCTION_BYTES) {
-        char unused[128];
-        memcpy(&word, text.data + *offset, sizeof word);
+    size_t at = 0;
+    for (; at + INSTRUCTION_BYTES <= text.size; at += INSTRUCTION_BYTES) {
+        char line[128];
+        memcpy(&word, text.data + at, sizeof word);
         if (is_forbidden_system_instruction(word) ||
-            !LLVMDisasmInstruction(limited, (uint8_t *)&word, sizeof word, 0, unused,
-                                   sizeof unused))
+            !LLVMDisasmInstruction(limited, (uint8_t *)&word, sizeof word, 0, line, sizeof line))
             break;
+        found->needs_linux |= names_x18(line);
     }
     LLVMDisasmDispose(limited);
-    return *offset == text.size || refuse(variant, word, error);
+    found->offset = at;
+    return at == text.size || refuse(variant, word, error);
 }

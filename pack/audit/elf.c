@@ -1,8 +1,8 @@
 #include <elf.h>
 #include <string.h>
 
-#include "fatmodel_abi.h"
 #include "pack/audit/audit.h"
+#include "pack/codegen/compile.h"
 
 /* The file comes from our own run of the linker, so its tables are trusted to be whole. */
 struct elf {
@@ -43,9 +43,9 @@ static const char *function_at(const struct elf *elf, const Elf64_Shdr *section,
     return "code without a name";
 }
 
-static bool audit_symbols(const struct elf *elf, struct entries *entries, struct error *error)
+static bool audit_symbols(const struct elf *elf, struct findings *found, struct error *error)
 {
-    *entries = (struct entries){0};
+    bool has_entry = false;
     struct symbols symbols = symbols_of(elf, SHT_DYNSYM);
     for (size_t i = 1; i < symbols.count; i++) {
         const Elf64_Sym *symbol = &symbols.at[i];
@@ -55,12 +55,14 @@ static bool audit_symbols(const struct elf *elf, struct entries *entries, struct
         if (symbol->st_shndx >= elf->header->e_shnum ||
             !(elf->sections[symbol->st_shndx].sh_flags & SHF_EXECINSTR))
             continue;
-        if (!strcmp(name, FM_PREDICT_SYMBOL))
-            entries->predict = symbol->st_value;
-        if (!strcmp(name, FM_RUN_SYMBOL))
-            entries->run = symbol->st_value;
+        for (enum fm_entry_id entry = 0; entry < FM_N_ENTRIES; entry++) {
+            if (!strcmp(name, entry_symbol(entry))) {
+                found->entries[entry] = symbol->st_value;
+                has_entry = true;
+            }
+        }
     }
-    return entries->predict || entries->run || fail(error, "it has no entry");
+    return has_entry || fail(error, "it has no entry");
 }
 
 static bool audit_segments(const struct elf *elf, struct error *error)
@@ -93,17 +95,16 @@ static bool audit_relocations(const struct elf *elf, struct error *error)
 
 /* Sections rather than the segment, which also holds constants. `only` is a name or NULL. */
 static bool audit_instructions(const struct elf *elf, const struct variant *variant,
-                               const char *only, struct error *error)
+                               const char *only, struct findings *found, struct error *error)
 {
     for (const Elf64_Shdr *s = elf->sections; s < elf->sections + elf->header->e_shnum; s++) {
         if (!(s->sh_flags & SHF_EXECINSTR) || (only && strcmp(only, section_name(elf, s)) != 0))
             continue;
         struct bytes text = {elf->bytes + s->sh_offset, s->sh_size};
-        size_t offset;
-        if (!(variant->arch == TARGET_X86_64 ? audit_x86 : audit_arm)(variant, text, &offset,
-                                                                      error))
-            return fail_in(error, "in %s, at 0x%zx: ", function_at(elf, s, s->sh_addr + offset),
-                           s->sh_addr + offset);
+        if (!(variant->arch == TARGET_X86_64 ? audit_x86 : audit_arm)(variant, text, found, error))
+            return fail_in(error,
+                           "in %s, at 0x%zx: ", function_at(elf, s, s->sh_addr + found->offset),
+                           s->sh_addr + found->offset);
     }
     return true;
 }
@@ -120,18 +121,20 @@ static bool open_elf(const struct variant *variant, struct bytes code, struct el
     return true;
 }
 
-bool audit_variant(const struct variant *variant, struct bytes code, struct entries *entries,
+bool audit_variant(const struct variant *variant, struct bytes code, struct findings *found,
                    struct error *error)
 {
     struct elf elf;
-    return open_elf(variant, code, &elf, error) && audit_symbols(&elf, entries, error) &&
+    *found = (struct findings){0};
+    return open_elf(variant, code, &elf, error) && audit_symbols(&elf, found, error) &&
            audit_relocations(&elf, error) && audit_segments(&elf, error) &&
-           audit_instructions(&elf, variant, NULL, error);
+           audit_instructions(&elf, variant, NULL, found, error);
 }
 
 bool audit_section(const struct variant *variant, struct bytes object, const char *name,
                    struct error *error)
 {
     struct elf elf;
-    return open_elf(variant, object, &elf, error) && audit_instructions(&elf, variant, name, error);
+    return open_elf(variant, object, &elf, error) &&
+           audit_instructions(&elf, variant, name, &(struct findings){0}, error);
 }

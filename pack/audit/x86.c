@@ -5,8 +5,8 @@
 #include "variants/table.h"
 
 #define SET(name) [ZYDIS_ISA_SET_##name]
-#define VEX (NEED(AVX) | NEED(OSXSAVE) | NEED(YMM))
-#define EVEX (VEX | NEED(AVX512F) | NEED(ZMM))
+#define VEX STATE_AVX
+#define EVEX STATE_AVX512
 #define AVX512_VECTORS(name)                                                                       \
     SET(name##_128) = EVEX | NEED(name) | NEED(AVX512VL),                                          \
     SET(name##_256) = EVEX | NEED(name) | NEED(AVX512VL), SET(name##_512) = EVEX | NEED(name)
@@ -79,20 +79,34 @@ static bool is_allowed(const ZydisDecodedInstruction *instruction, uint64_t feat
     return needs && !(needs & ~features);
 }
 
-bool audit_x86(const struct variant *variant, struct bytes text, size_t *offset,
+static bool needs_linux(const ZydisDecodedInstruction *instruction,
+                        const ZydisDecodedOperand *operands)
+{
+    for (const ZydisDecodedOperand *o = operands; o < operands + instruction->operand_count_visible;
+         o++)
+        if (o->type == ZYDIS_OPERAND_TYPE_MEMORY && o->mem.type == ZYDIS_MEMOP_TYPE_MEM &&
+            (o->mem.segment == ZYDIS_REGISTER_FS || o->mem.segment == ZYDIS_REGISTER_GS ||
+             (o->mem.base == ZYDIS_REGISTER_RSP && !o->mem.index && o->mem.disp.value < 0)))
+            return true;
+    return false;
+}
+
+bool audit_x86(const struct variant *variant, struct bytes text, struct findings *found,
                struct error *error)
 {
     ZydisDecoder decoder;
     ZydisDecoderInit(&decoder, ZYDIS_MACHINE_MODE_LONG_64, ZYDIS_STACK_WIDTH_64);
     ZydisDecodedInstruction instruction;
-    for (*offset = 0; *offset < text.size; *offset += instruction.length) {
-        if (ZYAN_FAILED(ZydisDecoderDecodeInstruction(&decoder, NULL, text.data + *offset,
-                                                      text.size - *offset, &instruction)))
+    ZydisDecodedOperand operands[ZYDIS_MAX_OPERAND_COUNT];
+    for (found->offset = 0; found->offset < text.size; found->offset += instruction.length) {
+        if (ZYAN_FAILED(ZydisDecoderDecodeFull(&decoder, text.data + found->offset,
+                                               text.size - found->offset, &instruction, operands)))
             return fail(error, "bytes that are no instruction");
         if (!is_allowed(&instruction, variant->needs))
             return fail(error, "the instruction %s (%s) is not allowed in %s",
                         ZydisMnemonicGetString(instruction.mnemonic),
                         ZydisISASetGetString(instruction.meta.isa_set), variant->target.name);
+        found->needs_linux |= needs_linux(&instruction, operands);
     }
     return true;
 }

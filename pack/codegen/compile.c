@@ -7,9 +7,9 @@
 #include <stdlib.h>
 #include <threads.h>
 
-#include "fatmodel_abi.h"
 #include "pack/codegen/library.h"
 #include "pack/codegen/llvm.h"
+#include "variants/entry/body.h"
 
 #define REGISTER_BACK_END(name)                                                                    \
     (LLVMInitialize##name##TargetInfo(), LLVMInitialize##name##Target(),                           \
@@ -61,7 +61,8 @@ bool compilation_begin(struct compilation *c, const struct target *target, struc
         return fail_with(message, target->triple, error);
     /* Bare metal has no loader to fill in a table of addresses. */
     LLVMRelocMode model = strstr(target->triple, "-none-") ? LLVMRelocStatic : LLVMRelocPIC;
-    c->machine = LLVMCreateTargetMachine(back_end, target->triple, target->cpu, target->features,
+    c->machine = LLVMCreateTargetMachine(back_end, target->triple, target->cpu,
+                                         target_feature_string(target).text,
                                          LLVMCodeGenLevelDefault, model, LLVMCodeModelDefault);
     return c->machine || fail(error, "LLVM cannot generate code for %s", target->triple);
 }
@@ -78,6 +79,13 @@ static void set_attribute(LLVMValueRef function, const char *name, const char *v
     LLVMAddTargetDependentFunctionAttr(function, name, value);
 }
 
+static void set_flag(LLVMValueRef function, const char *name)
+{
+    LLVMContextRef context = LLVMGetModuleContext(LLVMGetGlobalParent(function));
+    LLVMAddAttributeAtIndex(function, FUNCTION_INDEX,
+                            LLVMCreateEnumAttribute(context, attribute_kind(name), 0));
+}
+
 static void set_number(LLVMValueRef function, const char *name, unsigned value)
 {
     char text[16];
@@ -88,21 +96,28 @@ static void set_number(LLVMValueRef function, const char *name, unsigned value)
 static void conform_function(LLVMValueRef function, const struct compilation *c)
 {
     /* A function's own CPU and features would override those that the loader checks. */
-    static const char *const foreign[] = {
-        "target-cpu", "target-features", "tune-cpu",    "min-legal-vector-width", "uwtable", "ssp",
-        "sspstrong",  "sspreq",          "probe-stack", "use-soft-float"};
+    static const char *const foreign[] = {"target-cpu",    "target-features",
+                                          "tune-cpu",      "min-legal-vector-width",
+                                          "uwtable",       "ssp",
+                                          "sspstrong",     "sspreq",
+                                          "probe-stack",   "stack-probe-size",
+                                          "use-soft-float"};
     for (size_t i = 0; i < sizeof foreign / sizeof *foreign; i++)
         remove_attribute(function, foreign[i]);
     if (LLVMIsDeclaration(function))
         return;
     const struct target *target = c->target;
     enum target_arch arch = target_arch(target);
-    LLVMAddAttributeAtIndex(function, FUNCTION_INDEX,
-                            LLVMCreateEnumAttribute(c->context, attribute_kind("nounwind"), 0));
+    set_flag(function, "nounwind");
     /* Or LLVM would fold calls with the build host's libm, and invent calls to it. */
     set_attribute(function, "no-builtins", "");
     set_attribute(function, "frame-pointer", arch == TARGET_X86_64 ? "all" : "non-leaf");
     set_number(function, "warn-stack-size", MAX_FRAME_BYTES);
+    /* Windows overwrites what lies below the stack pointer, and grows a stack a page at a time. */
+    if (arch != TARGET_ARM32) {
+        set_flag(function, "noredzone");
+        set_attribute(function, "probe-stack", "inline-asm");
+    }
     if (target->tune)
         set_attribute(function, "tune-cpu", target->tune);
     if (arch == TARGET_X86_64)
@@ -157,10 +172,49 @@ void conform_module(LLVMModuleRef module, const struct compilation *c)
     FOR_EACH_FUNCTION (function, module)
         if (!LLVMGetIntrinsicID(function))
             conform_function(function, c);
-    if (target_arch(c->target) == TARGET_X86_64)
+    /* A linker protects a program only if all of its objects are marked fit for that: here for
+     * checked indirect branches, and for a shadow stack. */
+    if (target_arch(c->target) == TARGET_X86_64) {
         set_module_flag(module, "cf-protection-branch");
-    if (target_arch(c->target) == TARGET_AARCH64)
+        set_module_flag(module, "cf-protection-return");
+    }
+    if (target_arch(c->target) == TARGET_AARCH64) {
         set_module_flag(module, "branch-target-enforcement");
+        set_module_flag(module, "guarded-control-stack");
+    }
+}
+
+#define ENTRY_ROW(id, symbol) {symbol, id##_BODY_SYMBOL},
+static const struct {
+    const char *symbol, *body;
+} entries[] = {FM_ENTRY_TABLE(ENTRY_ROW)};
+
+const char *entry_symbol(enum fm_entry_id entry)
+{
+    return entries[entry].symbol;
+}
+
+/* Linking the kernel libraries then brings in their definitions. */
+static void declare_entries(LLVMModuleRef module)
+{
+    LLVMContextRef context = LLVMGetModuleContext(module);
+    LLVMTypeRef call = LLVMPointerTypeInContext(context, 0);
+    for (size_t i = 0; i < FM_N_ENTRIES; i++) {
+        LLVMValueRef body = LLVMGetNamedFunction(module, entries[i].body);
+        if (!body)
+            continue;
+        LLVMSetLinkage(body, LLVMExternalLinkage);
+        LLVMAddFunction(module, entries[i].symbol,
+                        LLVMFunctionType(LLVMInt32TypeInContext(context), &call, 1, false));
+    }
+}
+
+static bool is_entry(const char *name)
+{
+    for (size_t i = 0; i < FM_N_ENTRIES; i++)
+        if (!strcmp(name, entries[i].symbol))
+            return true;
+    return false;
 }
 
 static void hide(LLVMValueRef value)
@@ -169,7 +223,7 @@ static void hide(LLVMValueRef value)
     if (LLVMIsDeclaration(value) || !strncmp(name, "llvm.", 5))
         return;
     LLVMSetVisibility(value, LLVMDefaultVisibility);
-    if (!strcmp(name, FM_PREDICT_SYMBOL) || !strcmp(name, FM_RUN_SYMBOL))
+    if (is_entry(name))
         LLVMSetLinkage(value, LLVMExternalLinkage);
     else if (LLVMGetLinkage(value) != LLVMPrivateLinkage)
         LLVMSetLinkage(value, LLVMInternalLinkage);
@@ -225,6 +279,7 @@ bool compile_module(struct compilation *c, const struct program *program, struct
     if (!(c->module = program->emit(program, c->target, c->context, error)))
         return false;
     set_machine(c->module, c);
+    declare_entries(c->module);
     if (!library_link_kernels(c->module, c->target, error))
         return fail_in(error, "%s: ", c->complaint.message);
     hide_all_but_entries(c->module);

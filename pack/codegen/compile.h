@@ -4,6 +4,7 @@
 
 #include <llvm-c/TargetMachine.h>
 
+#include "fatmodel_abi.h"
 #include "pack/base/arena.h"
 #include "pack/program.h"
 
@@ -24,6 +25,8 @@ struct compilation {
 
 /* Registers LLVM's back ends. Any thread may call it, any number of times. */
 void llvm_initialize(void);
+
+const char *entry_symbol(enum fm_entry_id entry);
 
 /* Call compilation_end whether or not this succeeds. */
 bool compilation_begin(struct compilation *c, const struct target *target, struct error *error);

@@ -2,6 +2,7 @@
 
 #include <pthread.h>
 #include <sched.h>
+#include <string.h>
 
 #include "pack/audit/audit.h"
 #include "pack/base/isolate.h"
@@ -37,17 +38,17 @@ static bool build_one(const struct program *program, const struct variant *varia
     compilation_end(&c);
     if (!compiled || !link_variant(&variant->target, object, arena, &code, error))
         return false;
-    struct entries entries;
-    if (!audit_variant(variant, code, &entries, error))
+    struct findings found;
+    if (!audit_variant(variant, code, &found, error))
         return fail_in(error, "the audit refuses the code: ");
     *result = (struct archive_variant){
         .name = variant->target.name,
         .arch = variant->arch == TARGET_X86_64 ? FM_ARCH_X86_64 : FM_ARCH_AARCH64,
         .needs = variant->needs,
         .code = code,
-        .predict_offset = entries.predict,
-        .run_offset = entries.run,
+        .fits_any_system = !found.needs_linux,
     };
+    memcpy(result->entries, found.entries, sizeof found.entries);
     return true;
 }
 

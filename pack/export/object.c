@@ -51,7 +51,8 @@ static LLVMModuleRef compile_machine(const struct assembly *a, const struct targ
             if (LLVMIsDeclaration(function))
                 continue;
             LLVMAddTargetDependentFunctionAttr(function, "target-cpu", target->cpu);
-            LLVMAddTargetDependentFunctionAttr(function, "target-features", target->features);
+            LLVMAddTargetDependentFunctionAttr(function, "target-features",
+                                               target_feature_string(target).text);
             rename_value(function, "%s.%s", value_name(function), target->name);
             if (!a->plan->system->is_mach_o)
                 LLVMSetSection(function, joined(".text", ".", target->name).at);
@@ -97,14 +98,14 @@ static void define_variants(const struct assembly *a, const LLVMModuleRef *codes
     for (size_t i = 0; i < system->n_machines; i++) {
         const struct export_machine *machine = &system->machines[i];
         const char *name = machine->target.name;
-        LLVMValueRef members[] = {
+        LLVMValueRef members[2 + FM_N_ENTRIES] = {
             LLVMConstInt(LLVMInt64TypeInContext(context),
                          machine->level ? machine->level->needs : 0, false),
             add_constant(a->whole.module,
                          LLVMConstStringInContext2(context, name, strlen(name), false), 1),
-            declare_entry(a, codes[i], FM_PREDICT_SYMBOL, &machine->target),
-            declare_entry(a, codes[i], FM_RUN_SYMBOL, &machine->target),
         };
+        for (enum fm_entry_id entry = 0; entry < FM_N_ENTRIES; entry++)
+            members[2 + entry] = declare_entry(a, codes[i], entry_symbol(entry), &machine->target);
         rows[i] =
             LLVMConstStructInContext(context, members, sizeof members / sizeof *members, false);
     }

@@ -9,6 +9,9 @@
 #define ARMV7_FEATURES "+vfp3d16,-d32"
 #define ARMV7_CPUS "cortex-a cortex-x neoverse krait kryo exynos"
 
+/* With a sign added to each name, they still fit a struct feature_string. */
+enum { MAX_FEATURES_LENGTH = sizeof(struct feature_string) / 2 };
+
 static const struct row {
     const char *name, *triple;
     enum target_arch arch;
@@ -172,6 +175,8 @@ static bool resolve_machine(struct lookup *lookup, const struct export_choice *c
                                                       .features = choice->cpu ? "" : row->features,
                                                       .pointer_bytes = 8}};
     struct target *target = &machine->target;
+    if (choice->features && strlen(choice->features) > MAX_FEATURES_LENGTH)
+        return fail(lookup->error, "--features may take %d letters", MAX_FEATURES_LENGTH);
     if (choice->features) {
         machine->is_exactly_level = false;
         if (!add_features(lookup, choice->features, target))
@@ -181,6 +186,7 @@ static bool resolve_machine(struct lookup *lookup, const struct export_choice *c
         return complete_arm32(lookup, target);
     if (!machine->is_exactly_level && !(machine->level = level_of(target, lookup->error)))
         return fail_in(lookup->error, "%s: ", cpu);
+    target->errata = strstr(row->triple, "-apple-") ? NULL : machine->level->target.errata;
     target->kernels = machine->level->target.kernels;
     target->vector_bytes = machine->level->target.vector_bytes;
     target->has_fma = machine->level->target.has_fma;

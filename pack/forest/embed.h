@@ -5,7 +5,7 @@
 #include "pack/base/bytes.h"
 #include "pack/forest/forest.h"
 
-/* A function of the kernel library "forest", of type fm_predict_entry. It takes `tables` as its
+/* A function of the kernel library "forest", of type predict_body. It takes `tables` as its
  * data and writes forest_width() doubles a row. */
 #define FOREST_KERNEL_SYMBOL "fm_forest_predict"
 

@@ -1,13 +1,11 @@
 #include "pack/forest/program.h"
 
-#include <llvm-c/Core.h>
-#include <string.h>
-
-#include "fatmodel_abi.h"
 #include "pack/codegen/library.h"
+#include "pack/codegen/llvm.h"
 #include "pack/forest/embed.h"
 #include "pack/forest/probe.h"
 #include "pack/forest/reference.h"
+#include "variants/entry/body.h"
 #include "variants/forest/layout.h"
 
 enum { PROBE_BYTES = 32 << 10, SMALL_PROBE_BYTES = 1 << 10 };
@@ -37,8 +35,7 @@ static LLVMModuleRef emit_forest(const struct program *program, const struct tar
         return NULL;
     set_constant(module, FOREST_ABILITIES_SYMBOL, plan->abilities);
     set_constant(module, FOREST_TRANSFORMS_SYMBOL, plan->transforms);
-    LLVMSetValueName2(LLVMGetNamedFunction(module, FOREST_KERNEL_SYMBOL), FM_PREDICT_SYMBOL,
-                      strlen(FM_PREDICT_SYMBOL));
+    rename_value(LLVMGetNamedFunction(module, FOREST_KERNEL_SYMBOL), PREDICT_BODY_SYMBOL);
     return module;
 }
 

@@ -7,10 +7,10 @@
 #include <stdlib.h>
 #include <sys/resource.h>
 
-#include "fatmodel_abi.h"
 #include "pack/base/isolate.h"
 #include "pack/codegen/library.h"
 #include "pack/llvm_ir/steps.h"
+#include "variants/entry/body.h"
 
 /* LLVM's bitcode reader allocates and loops by counts that it takes on trust. */
 enum { PARSE_SECONDS = 60 };
@@ -51,9 +51,9 @@ static LLVMModuleRef emit_ir(const struct program *program, const struct target 
         return NULL;
     define_constant(module, "fm_ir_facts",
                     (struct bytes){(const void *)&model->facts, sizeof model->facts}, 8);
-    rename_value(LLVMGetNamedFunction(module, "fm_ir_run"), FM_RUN_SYMBOL);
+    rename_value(LLVMGetNamedFunction(module, "fm_ir_run"), RUN_BODY_SYMBOL);
     if (model->facts.n_features)
-        rename_value(LLVMGetNamedFunction(module, "fm_ir_predict"), FM_PREDICT_SYMBOL);
+        rename_value(LLVMGetNamedFunction(module, "fm_ir_predict"), PREDICT_BODY_SYMBOL);
 
     LLVMMemoryBufferRef buffer = LLVMCreateMemoryBufferWithMemoryRange(
         (const char *)model->bitcode.data, model->bitcode.size, "", false);

@@ -114,7 +114,7 @@ struct kernel_call {
     struct dims parameters;
 };
 
-/* A function of type fm_predict_entry, and the table that is its first argument. */
+/* A function of type predict_body, and the table that is its first argument. */
 struct forest_call {
     const char *symbol;
     struct bytes table;

@@ -12,6 +12,7 @@ import numpy as np
 HERE = Path(__file__).parent
 JOB_ADDRESS, HEAP_ADDRESS, SCRATCH_ADDRESS = 0x200000, 0x220000, 0x20000000
 SECTOR, CYLINDER, CALL_F32 = 512, 512 * 63 * 16, 4
+CALL = struct.Struct("<2I2Q2I8Q")  # struct fm_call
 SETTINGS = """\
 display_library: term
 cpu: model=corei7_skylake_x, reset_on_triple_fault=0
@@ -50,22 +51,24 @@ class Machine:
         self.entries = [offset and base + offset for offset in offsets]
         self.memory = self.place(data), SCRATCH_ADDRESS
 
-    def add(self, entries, rows, flags, inputs, like):
+    def add(self, entry, rows, flags, inputs, like):
         outputs = [self.place(bytes(array.nbytes)) for array in like]
         written = outputs[0], HEAP_ADDRESS + len(self.heap) - outputs[0]
-        lists = [self.place(struct.pack(f"<{len(each)}Q", *each)) for each in (inputs, outputs)]
-        self.calls += struct.pack("<13Q", *entries, *self.memory, *rows, flags, *lists, *written)
+        words = (inputs, outputs, [rows[1]])
+        lists = [self.place(struct.pack(f"<{len(each)}Q", *each)) for each in words]
+        call = CALL.pack(CALL.size, flags, *self.memory, 0, 1, *rows, outputs[0], *lists)
+        self.calls += struct.pack("<Q", entry) + call + struct.pack("<2Q", *written)
         self.results.append(
             [(at - outputs[0], array) for at, array in zip(outputs, like, strict=True)]
         )
 
     def predict(self, rows, like):
         layout = self.place(rows.tobytes()), len(rows), rows.shape[1], 1
-        self.add((self.entries[0], 0), layout, CALL_F32 * (rows.dtype == np.float32), [], [like])
+        self.add(self.entries[0], layout, CALL_F32 * (rows.dtype == np.float32), [], [like])
 
     def call(self, inputs, batch, like):
         places = [self.place(array.tobytes()) for array in inputs]
-        self.add((0, self.entries[1]), (0, batch, 0, 0), 0, places, like)
+        self.add(self.entries[1], (0, batch, 0, 0), 0, places, like)
 
     def build(self):
         flat = [

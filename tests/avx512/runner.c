@@ -7,14 +7,8 @@ enum { DISK_READ = 0x20, DISK_BUSY = 0x80, DISK_READY = 0x08 };
 
 /* A call without an entry ends the list. */
 struct call {
-    fm_predict_entry *predict;
-    fm_run_entry *run;
-    const void *data;
-    void *scratch;
-    struct fm_rows rows; /* for run, only the count */
-    size_t flags;
-    const void *const *inputs;
-    void *const *outputs;
+    fm_entry *entry;
+    struct fm_call arguments;
     const unsigned char *written; /* all outputs */
     size_t written_size;
 };
@@ -61,12 +55,9 @@ void run_job(void)
     struct job *job = (struct job *)JOB_ADDRESS; // NOLINT(performance-no-int-to-ptr)
     for (uint32_t sector = 0; sector == 0 || sector < job->n_sectors; sector++)
         read_sector(sector, (char *)job + (size_t)sector * SECTOR_BYTES);
-    for (const struct call *call = job->calls; call->predict || call->run; call++) {
-        if (call->run)
-            call->run(call->data, call->inputs, call->outputs, call->rows.count, call->scratch);
-        else
-            call->predict(call->data, &call->rows, call->outputs[0], (unsigned)call->flags,
-                          call->scratch);
+    for (const struct call *call = job->calls; call->entry; call++) {
+        if (call->entry(&call->arguments) != 0)
+            return;
         print('\n');
         print('=');
         for (size_t i = 0; i < call->written_size; i++) {

@@ -1,6 +1,7 @@
 """fatmodel export: objects are linked and run, and must give the archive's bits."""
 
 import json
+import re
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -133,10 +134,10 @@ def export(cli, model, target, folder, *flags, name="model", status=0):
     )
 
 
-def link_driver(run, root, case, target, folder):
+def link_driver(run, root, case, target, folder, link=None):
     write_case_header(case, folder / "case.h")
     sources = [root / "tests/programs/export_driver.c", folder / "model.o"]
-    link = RUNNABLE[target][0].split()
+    link = (link or RUNNABLE[target][0]).split()
     run(*link, "-Wl,--fatal-warnings", "-I", folder, *sources, "-o", folder / "driver")
     return folder / "driver"
 
@@ -161,6 +162,63 @@ def test_same_bits_as_the_archive(cli, run, root, request, tmp_path, kind, targe
             got = np.frombuffer(bytes.fromhex(text), want.dtype).reshape(want.shape)
             np.testing.assert_array_equal(got, want)
             assert bits(got) == bits(want)
+
+
+def test_a_cortex_m55_keeps_its_loop_state_under_flush_to_zero(cli, run, root, pack, tmp_path):
+    source = """void kernel(const float *x, float *y) {
+        for (int i = 0; i < 100; i++) y[i] = x[i] * x[i]; }"""
+    shapes = {name + "s": [tensor(name, "float32", 100)] for name in ("input", "output")}
+    x = np.linspace(1e-22, 1e-18, 100, dtype=np.float32)
+    case = make_case(cli, pack, tmp_path, compile_c(tmp_path, source, "-O1", **shapes), [x], 1)
+    export(cli, case.model, CORTEX_M, tmp_path, "--cpu", "cortex-m55")
+    assert re.search(r"\sle\s", run("llvm-objdump-19", "-d", tmp_path / "model.o").stdout)
+    link = f"{BARE}thumbv8.1m.main-none-eabihf -mcpu=cortex-m55 {BOARD_MEMORY}"
+    driver = link_driver(run, root, case, CORTEX_M, tmp_path, link)
+    printed = drive(run, BOARD.replace("mps2-an386", "mps3-an547"), driver)
+    assert printed == ["cortex-m55", "000000", (x * x).tobytes().hex()]
+
+
+def test_an_arm_host_that_reports_no_features_gets_armv8(cli, run, root, forest, tmp_path):
+    export(cli, forest.model, "aarch64-linux-gnu", tmp_path)
+    (tmp_path / "none.c").write_text("long __wrap_getauxval(long type) { return 0; }")
+    link = f"aarch64-linux-gnu-gcc -static -Wl,--wrap=getauxval {tmp_path}/none.c"
+    driver = link_driver(run, root, forest, "aarch64-linux-gnu", tmp_path, link)
+    assert drive(run, "qemu-aarch64 -cpu neoverse-n1", driver)[:2] == ["armv8", "000000"]
+
+
+@pytest.mark.parametrize(
+    ("target", "marks"), [("x86_64-linux-gnu", "IBT, SHSTK"), ("aarch64-linux-gnu", "BTI, GCS")]
+)
+def test_an_object_keeps_its_programs_protections(cli, run, forest, tmp_path, target, marks):
+    export(cli, forest.model, target, tmp_path)
+    assert marks in run("llvm-readelf-19", "--notes", tmp_path / "model.o").stdout
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        "pack --variants armv8",
+        "export --target aarch64-linux-gnu",
+        "export --target aarch64-linux-android",
+        "export --target aarch64-linux-gnu --cpu cortex-a72",
+    ],
+)
+def test_no_multiply_add_follows_a_load_where_a_cortex_a53_may_run(cli, run, tmp_path, command):
+    source = """void kernel(const long *x, long *y) {
+        const volatile long *in = x; long a = in[0], b = in[1], c = in[2];
+        for (int i = 0; i < 4; i++) { long d = in[3]; a = a * b + c; c = d; y[i] = a; } }"""
+    shapes = {name + "s": [tensor(name, "int64", 4)] for name in ("input", "output")}
+    model, out = compile_c(tmp_path, source, **shapes), tmp_path / "out"
+    if command.startswith("pack"):
+        cli(*command.split(), model, "-o", out)
+        run("tar", "-C", tmp_path, "-xf", out, "armv8.so")
+        code = [tmp_path / "armv8.so"]
+    else:
+        cli(*command.split(), model, "--name", "model", "-o", out)
+        code = ["-j", ".text.armv8", "-j", ".text.cortex-a72", out / "model.o"]
+    listing = run("llvm-objdump-19", "-d", "--no-show-raw-insn", *code).stdout
+    assert re.search(r"nop\n.*\smadd\s+x", listing)
+    assert not re.search(r"\s(ld|st)\w+\s.*\n.*\s(madd|msub|[su]m(add|sub)l)\s+x", listing)
 
 
 def test_helpers_agree_with_the_instructions_that_they_stand_for(

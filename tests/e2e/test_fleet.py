@@ -299,3 +299,8 @@ def test_usage(cli, run, build, archive, tmp_path):
     assert "No space" in done.stderr
     alone = shutil.copy(build / "fatmodel", tmp_path)
     assert "runtime-only" in run(alone, "pack", "model.txt", "-o", "m.fatm", status=1).stderr
+
+
+def test_an_arm_host_with_an_empty_list_of_features_gets_armv8(cli, archive, tmp_path):
+    (tmp_path / "cpuinfo").write_text("processor\t: 0\nFeatures\t:\nCPU architecture: 8\n")
+    assert cli("select", archive, "--host", tmp_path / "cpuinfo").stdout == "armv8\n"

@@ -56,10 +56,12 @@ def answers(cli, archive, rows, example):
 def program(run, root, build, tmp_path_factory):
     """program("native" or "aarch64" or "tsan") builds tests/programs/loader_scenarios.c once."""
     folder = tmp_path_factory.mktemp("scenarios")
+    loader = sorted(root.glob("dispatch/loader/*.c"))
+    loader += [root / "dispatch/loader/system" / name for name in ("posix.c", "linux.c")]
     recipes = {
         "native": ["cc", build / "libfatmodel.a"],
         "aarch64": ["aarch64-linux-gnu-gcc", "-static", build / "aarch64/libfatmodel.a"],
-        "tsan": ["clang-19", "-fsanitize=thread", *sorted(root.glob("dispatch/loader/*.c"))],
+        "tsan": ["clang-19", "-fsanitize=thread", *loader],
     }
 
     def build_once(kind):
@@ -265,3 +267,17 @@ def test_the_loader_needs_libc_alone_and_exports_its_header(run, root, build):
     assert sorted(exported) == sorted(declared)
     static = run("nm", "--defined-only", "--extern-only", "-j", build / "libfatmodel.a").stdout
     assert all(name.startswith(("fm_", "fmi_")) for name in static.split() if name[-1] != ":")
+
+
+def test_an_arm_host_whose_hwcap_is_0_gets_armv8(run, root, build, archive, tmp_path):
+    source = """#include <stdio.h>
+        #include "fatmodel.h"
+        long __wrap_getauxval(long type) { return 0; }
+        int main(int argc, char **argv) {
+            fm_model *model;
+            return fm_open(argv[1], NULL, &model, NULL) || puts(fm_variant(model)) < 0; }"""
+    flags = ["-static", f"-I{root}/include", "-Wl,--wrap=getauxval", "-o", tmp_path / "program"]
+    library = build / "aarch64/libfatmodel.a"
+    run("aarch64-linux-gnu-gcc", *flags, "-xc", "-", "-xnone", library, input=source)
+    done = run("qemu-aarch64", "-cpu", "neoverse-n1", tmp_path / "program", archive)
+    assert done.stdout == "armv8\n"

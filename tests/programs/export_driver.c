@@ -43,20 +43,27 @@ void _start(void)
 }
 
 /* A Cortex-M's first stack pointer and reset vector. */
-__attribute__((section(".vectors"), used)) static const void *const vectors[] = {(void *)0x20400000,
+__attribute__((section(".vectors"), used)) static const void *const vectors[] = {(void *)0x20080000,
                                                                                  (void *)_start};
 #endif
 
-/* A caller's flush-to-zero and rounding mode must not reach the model. */
-static void spoil_float_mode(void)
+/* A caller's flush-to-zero and rounding mode must not reach the model. Returns the register. */
+static uintptr_t add_float_modes(int are_wanted)
 {
 #if defined(__x86_64__)
-    __builtin_ia32_ldmxcsr(0xffc0);
+    uintptr_t mode = __builtin_ia32_stmxcsr() | (are_wanted ? 0xe040 : 0);
+    __builtin_ia32_ldmxcsr(mode);
 #elif defined(__aarch64__)
-    __asm__ volatile("msr fpcr, %0" : : "r"((uint64_t)0x01c00000));
+    uintptr_t mode;
+    __asm__ volatile("mrs %0, fpcr" : "=r"(mode));
+    __asm__ volatile("msr fpcr, %0" : : "r"(mode |= are_wanted ? 0x01c00000 : 0));
 #else
-    __asm__ volatile("vmsr fpscr, %0" : : "r"(0x01c00000));
+    uintptr_t mode;
+    __asm__ volatile("vmrs %0, fpscr" : "=r"(mode));
+    __asm__ volatile("vmsr fpscr, %0" : : "r"(mode |= are_wanted ? 0x01c00000 : 0));
+    mode &= 0x0fffffff; /* without the flags of the last comparison */
 #endif
+    return mode;
 }
 
 static void print_bytes(const unsigned char *bytes, size_t size)
@@ -73,13 +80,13 @@ static void print_bytes(const unsigned char *bytes, size_t size)
 int main(void)
 {
     static unsigned char scratch[1 + MODEL_SCRATCH_SIZE + 1];
-    spoil_float_mode();
+    const uintptr_t mode = add_float_modes(1);
     print(model_variant());
     print("\n");
     static unsigned char status[3];
     status[0] = (unsigned char)model_self_test(scratch + 1);
     status[1] = (unsigned char)model_run(inputs, outputs, BATCH, scratch + 1);
-    status[2] = scratch[0] | scratch[1 + MODEL_SCRATCH_SIZE];
+    status[2] = scratch[0] | scratch[1 + MODEL_SCRATCH_SIZE] | (add_float_modes(0) != mode);
     print_bytes(status, sizeof status);
     for (size_t i = 0; i < MODEL_N_OUTPUTS; i++)
         print_bytes(outputs[i], output_sizes[i]);

@@ -238,9 +238,9 @@ static void no_memory(void)
 static void float_modes(void)
 {
 #ifdef __aarch64__
-    const uint64_t flush_to_zero = 1 << 24;
+    const uint64_t flush_to_zero = 1 << 24, status_flags = 0;
 #else
-    const uint64_t flush_to_zero = 0x8040;
+    const uint64_t flush_to_zero = 0x8040, status_flags = 0x3f;
 #endif
     const int roundings[] = {FE_TONEAREST, FE_UPWARD, FE_DOWNWARD, FE_TOWARDZERO};
     start();
@@ -249,7 +249,7 @@ static void float_modes(void)
         fesetround(roundings[i / 2]);
         uint64_t before = get_float_mode();
         check_answers(model);
-        EXPECT((get_float_mode() | FLOAT_MODE_STATUS_BITS) == (before | FLOAT_MODE_STATUS_BITS));
+        EXPECT(((get_float_mode() ^ before) & ~status_flags) == 0);
     }
 }
 

@@ -12,8 +12,10 @@ enum { ENTRY = 8 };
 // clang-format off
 static const unsigned char code[] = {
     [ENTRY] =
-    0x48, 0x8b, 0x06,             /* mov   rax, [rsi]     rows->values */
-    0x48, 0x8b, 0x4e, 0x08,       /* mov   rcx, [rsi+8]   rows->count */
+    0x48, 0x8b, 0x47, 0x20,       /* mov   rax, [rdi+32]  call->rows.values */
+    0x48, 0x8b, 0x4f, 0x28,       /* mov   rcx, [rdi+40]  call->rows.count */
+    0x48, 0x8b, 0x57, 0x40,       /* mov   rdx, [rdi+64]  call->out */
+    0x48, 0x8b, 0x7f, 0x08,       /* mov   rdi, [rdi+8]   call->data */
     0xf2, 0x0f, 0x10, 0x00,       /* movsd xmm0, [rax] */
     0xf2, 0x0f, 0x59, 0x07,       /* mulsd xmm0, [rdi]    data */
     0xf2, 0x0f, 0x58, 0x40, 0x08, /* addsd xmm0, [rax+8] */
@@ -22,18 +24,22 @@ static const unsigned char code[] = {
     0x48, 0x83, 0xc2, 0x08,       /* add   rdx, 8 */
     0x48, 0xff, 0xc9,             /* dec   rcx */
     0x75, 0xe2,                   /* jnz   the first movsd */
+    0x31, 0xc0,                   /* xor   eax, eax       FM_OK */
     0xc3,                         /* ret */
 };
 // clang-format on
 
 #define VARIANT_ROW(name, arch, needs, ...)                                                        \
-    {name, FM_ARCH_##arch, needs, {code, sizeof code}, ENTRY, 0},
+    {name, FM_ARCH_##arch, needs, {code, sizeof code}, {[FM_ENTRY_PREDICT] = ENTRY}, true},
 static const struct archive_variant variants[] = {VARIANT_TABLE(VARIANT_ROW)};
 
 static const double scale = TOY_SCALE;
 static const char *const colours[] = {"red", "", "gr\xc3\xbcn"}, *const digits[] = {"0", "1"};
-static const struct labels frame[] = {{3, colours, false}, {2, digits, true}};
-static struct column columns[] = {{"size", false, {0}}, {"colour", true, {3, colours, false}}};
+static const uint8_t mixed[] = {FM_LABEL_INTEGER, FM_LABEL_FLOAT32};
+static const struct labels frame[] = {{3, colours, FM_LABEL_TEXT, NULL},
+                                      {2, digits, .kinds = mixed}};
+static struct column columns[] = {{.name = "size"},
+                                  {"colour", true, {3, colours, FM_LABEL_TEXT, NULL}, true}};
 static const int64_t rows_shape[] = {FM_BATCH, 2}, scores_shape[] = {FM_BATCH};
 static const struct tensor_spec input = {"rows", FM_F64, 2, rows_shape};
 static const struct tensor_spec output = {"", FM_F64, 1, scores_shape};
@@ -49,7 +55,7 @@ static const struct program program = {
                   .predict_width = 1,
                   .raw_width = 1,
                   .absent_is_missing = true,
-                  .classes = {2, digits, true},
+                  .classes = {2, digits, FM_LABEL_INTEGER, NULL},
                   .n_frame_categories = 2,
                   .frame_categories = frame,
                   .library = "toy"},

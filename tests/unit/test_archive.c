@@ -1,9 +1,12 @@
 /* The writer and the loader together, on a toy archive. */
+#include <errno.h>
+#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 #include <xmmintrin.h>
 
+#include "fatmodel_abi.h"
 #include "tests/support/test.h"
 #include "tests/support/toy_archive.h"
 
@@ -56,7 +59,7 @@ TEST(the_signature_reads_back)
               fm_n_outputs(model, FM_PREDICT_LEAF) == 0);
     CU_ASSERT(strcmp(fm_feature_name(model, 1), "colour") == 0 && !fm_feature_name(model, 2));
     CU_ASSERT(fm_feature_flags(model, 0) == 0 &&
-              fm_feature_flags(model, 1) == FM_COLUMN_CATEGORICAL);
+              fm_feature_flags(model, 1) == (FM_COLUMN_CATEGORICAL | FM_COLUMN_UNSEEN_CODE));
     CU_ASSERT(fm_n_labels(model, 0) == 0 && fm_n_labels(model, 1) == 3 && !fm_label(model, 1, 3));
     CU_ASSERT(!*fm_label(model, 1, 1) && strcmp(fm_label(model, 1, 2), "gr\xc3\xbcn") == 0);
     CU_ASSERT(fm_n_frame_columns(model) == 2 && fm_n_frame_labels(model, 1) == 2);
@@ -70,6 +73,61 @@ TEST(the_signature_reads_back)
               tensor.shape[1] == 2);
     CU_ASSERT(fm_output_tensor(model, 1, &tensor) == FM_ERR_ARGUMENT);
     finish(toy);
+}
+
+TEST(labels_keep_their_kinds_and_unseen_is_not_missing)
+{
+    struct toy toy = toy_archive(TWO_VARIANTS);
+    REQUIRE(open_toy(toy) == FM_OK, "%s", error.message);
+    CU_ASSERT(fm_feature_label_kind(model, 1, 2) == FM_LABEL_TEXT);
+    CU_ASSERT(fm_frame_label_kind(model, 1, 0) == FM_LABEL_INTEGER);
+    CU_ASSERT(fm_frame_label_kind(model, 1, 1) == FM_LABEL_FLOAT32);
+    CU_ASSERT(fm_class_kind(model, 1) == FM_LABEL_INTEGER);
+    CU_ASSERT(!fm_feature_label_kind(model, 1, 3) && !fm_feature_label_kind(model, 2, 0) &&
+              !fm_class_kind(model, 2));
+    CU_ASSERT(fm_unseen_code(model, 1) == 3 && isnan(fm_unseen_code(model, 0)));
+    finish(toy);
+}
+
+TEST(only_flagged_code_fits_other_systems)
+{
+    struct toy toy = toy_archive(TWO_VARIANTS);
+    toy_variant(toy, "x86-64-v2")->flags = 0;
+    toy_rehash(toy);
+    REQUIRE(open_toy(toy) == FM_OK && runs("x86-64-v2"), "%s", error.message);
+    fm_host host = {sizeof host, FM_ARCH_X86_64, UINT64_MAX, FM_SYSTEM_WINDOWS};
+    size_t chosen = 9;
+    CU_ASSERT(fm_select(model, &host, NULL, &chosen, &error) == FM_OK && chosen == 0);
+    CU_ASSERT(fm_select(model, &host, "x86-64-v2", &chosen, &error) == FM_ERR_NO_VARIANT &&
+              says(error.message, "Linux only"));
+    host.size = offsetof(fm_host, system); /* as the first release's programs pass it */
+    CU_ASSERT(fm_select(model, &host, NULL, &chosen, &error) == FM_OK && chosen == 1);
+    CU_ASSERT(fm_host_detect(&host) == FM_OK && host.system == FM_SYSTEM_WINDOWS);
+    finish(toy);
+}
+
+TEST(an_error_is_written_within_its_size)
+{
+    const size_t message_at = offsetof(fm_error, message);
+    for (size_t size = 0; size <= sizeof(fm_error) + 8; size++) {
+        union {
+            fm_error error;
+            unsigned char bytes[sizeof(fm_error) + 8];
+        } room;
+        memset(&room, 0xa5, sizeof room);
+        room.error.size = size;
+        fm_model *none;
+        CU_ASSERT(fm_open("/no/such/archive", NULL, &none, &room.error) == FM_ERR_IO);
+        size_t end = size && size < sizeof(fm_error) ? size : sizeof(fm_error);
+        for (size_t i = end < sizeof size ? sizeof size : end; i < sizeof room; i++)
+            REQUIRE(room.bytes[i] == 0xa5, "size %zu, byte %zu", size, i);
+        CHECK(end < message_at || room.error.status == FM_ERR_IO, "size %zu", size);
+        char want[sizeof room.error.message];
+        if (end > message_at) {
+            snprintf(want, end - message_at, "/no/such/archive: %s", strerror(ENOENT));
+            CHECK(!strcmp(room.error.message, want), "size %zu", size);
+        }
+    }
 }
 
 TEST(the_layout_is_aligned_and_reproducible)
@@ -87,8 +145,10 @@ TEST(the_layout_is_aligned_and_reproducible)
 
 TEST(records_keep_their_released_sizes)
 {
+    CU_ASSERT(sizeof(struct fm_call) == 96 && offsetof(struct fm_call, rows) == 32 &&
+              offsetof(struct fm_call, inputs) == 72);
     CU_ASSERT(sizeof(struct fm_index_header) == 48 && sizeof(struct fm_index_member) == 64);
-    CU_ASSERT(sizeof(struct fm_index_variant) == 72 && sizeof(struct fm_signature_header) == 104);
+    CU_ASSERT(sizeof(struct fm_index_variant) == 128 && sizeof(struct fm_signature_header) == 128);
     CU_ASSERT(sizeof(struct fm_signature_tensor) == 16 && sizeof(struct fm_signature_column) == 16);
     CU_ASSERT(sizeof(struct fm_signature_fact) == 16 && sizeof(struct fm_check_header) == 32);
 }

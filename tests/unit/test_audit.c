@@ -5,15 +5,16 @@
 #include "pack/driver/pack.h"
 #include "tests/support/test.h"
 
-/* The plan is assembly, which goes after the entry's first instruction. */
+/* The plan is assembly, which goes after the entry's return. */
 static LLVMModuleRef emit_planted(const struct program *program, const struct target *target,
                                   LLVMContextRef context, struct error *error)
 {
-    (void)target, (void)error;
+    (void)error;
     char text[512];
     int length = snprintf(text, sizeof text,
-                          ".text\n.globl " FM_RUN_SYMBOL "\n" FM_RUN_SYMBOL ":\nret\n%s\n"
-                          ".size " FM_RUN_SYMBOL ", 64\n",
+                          ".text\n.globl fm_variant_run\nfm_variant_run:\n%s\nret\n%s\n"
+                          ".size fm_variant_run, 64\n",
+                          target_arch(target) == TARGET_X86_64 ? "xor %eax, %eax" : "",
                           (const char *)program->plan);
     LLVMModuleRef module = LLVMModuleCreateWithNameInContext("", context);
     LLVMSetModuleInlineAsm2(module, text, (size_t)length);
@@ -70,9 +71,9 @@ static void check_samples(enum target_arch arch, const struct sample *samples, s
             if (variant->arch != arch)
                 continue;
             bool allowed = sample->first_variant && variant >= variant_find(sample->first_variant);
-            size_t offset;
+            struct findings found = {0};
             struct error error;
-            CHECK((arch == TARGET_X86_64 ? audit_x86 : audit_arm)(variant, sample->code, &offset,
+            CHECK((arch == TARGET_X86_64 ? audit_x86 : audit_arm)(variant, sample->code, &found,
                                                                   &error) == allowed,
                   "%s on %s", sample->name, variant->target.name);
         }
@@ -152,4 +153,29 @@ TEST(a_variant_that_gives_another_answer_is_not_written)
                                  &archive, &error));
     CHECK(strstr(error.message, "value 0 is 0, expected 1"), "%s", error.message);
     arena_release(&arena);
+}
+
+TEST(code_that_breaks_the_rules_of_other_systems_is_noticed)
+{
+    static const struct {
+        const char *variant;
+        bool needs_linux;
+        struct bytes code;
+    } samples[] = {
+        {"x86-64", true, CODE("\x48\x89\x44\x24\xf8")},      /* mov [rsp-8], rax */
+        {"x86-64", false, CODE("\x48\x89\x44\x24\x08\x50")}, /* mov [rsp+8], rax; push rax */
+        {"x86-64", true, CODE("\x64\x48\x8b\x00")},          /* mov rax, fs:[rax] */
+        {"armv8", true, CODE("\xf2\x03\x00\xaa")},           /* mov x18, x0 */
+        {"armv8", true, CODE("\x40\x02\x40\xb9")},           /* ldr w0, [x18] */
+        {"armv8", false, CODE("\x00\x04\x7d\x92")},          /* and x0, x0, #0x18 */
+    };
+    for (size_t i = 0; i < sizeof samples / sizeof *samples; i++) {
+        const struct variant *variant = variant_find(samples[i].variant);
+        struct findings found = {0};
+        struct error error;
+        CHECK((variant->arch == TARGET_X86_64 ? audit_x86 : audit_arm)(variant, samples[i].code,
+                                                                       &found, &error) &&
+                  found.needs_linux == samples[i].needs_linux,
+              "sample %zu", i);
+    }
 }

@@ -2,9 +2,9 @@
 #include <cpuinfo.h>
 #include <stdlib.h>
 
-#include "dispatch/loader/host.h"
 #include "tests/support/test.h"
 #include "tests/support/toy_archive.h"
+#include "variants/table.h"
 
 #define BIT(n) (UINT32_C(1) << (n))
 
@@ -21,7 +21,7 @@ static fm_model *open_all_variants(void)
 static int choice(const fm_model *model, fm_arch arch, uint64_t features)
 {
     size_t variant;
-    const fm_host host = {sizeof host, arch, features};
+    const fm_host host = {sizeof host, arch, features, FM_SYSTEM_LINUX};
     return fm_select(model, &host, NULL, &variant, NULL) == FM_OK ? (int)variant : -1;
 }
 
@@ -60,7 +60,7 @@ TEST(hiding_any_one_bit_lowers_the_level_that_needs_it)
             int want = -1;
             while (want < 3 && !(registers[r].needed_by[want + 1] & BIT(bit)))
                 want++;
-            int got = choice(model, FM_ARCH_X86_64, fmi_decode_cpuid(&answers));
+            int got = choice(model, FM_ARCH_X86_64, features_of_cpuid(&answers));
             CHECK(got == want, "register %zu, bit %d: level %d, not %d", r, bit, got, want);
         }
     }
@@ -76,9 +76,15 @@ TEST(leaves_above_the_highest_are_ignored)
 {
     struct cpuid_answers answers = everything;
     answers.leaf_0.eax = 6;
-    CU_ASSERT(!(fmi_decode_cpuid(&answers) & (NEED(AVX2) | NEED(BMI1) | NEED(AVX512F))));
+    CU_ASSERT(!(features_of_cpuid(&answers) & (NEED(AVX2) | NEED(BMI1) | NEED(AVX512F))));
     answers.extended_0.eax = 0x80000000;
-    CU_ASSERT(!(fmi_decode_cpuid(&answers) & (NEED(LM) | NEED(LZCNT))));
+    CU_ASSERT(!(features_of_cpuid(&answers) & (NEED(LM) | NEED(LZCNT))));
+}
+
+TEST(an_arm_host_that_reports_nothing_gets_the_baseline)
+{
+    CU_ASSERT(features_of_hwcap(0) == NEEDS_ARMV8);
+    CU_ASSERT(features_of_hwcap(UINT64_MAX) == ARM_FEATURES);
 }
 
 TEST(hosts_with_equal_fingerprints_choose_alike)
@@ -87,7 +93,7 @@ TEST(hosts_with_equal_fingerprints_choose_alike)
     fm_model *model = open_all_variants();
     size_t n_equal = 0;
     for (int round = 0; round < 20000; round++) {
-        fm_host a = {sizeof a, FM_ARCH_X86_64, NEEDS_X86_V4};
+        fm_host a = {sizeof a, FM_ARCH_X86_64, NEEDS_X86_V4, FM_SYSTEM_LINUX};
         for (uint64_t n = random_below(&random, 4); n > 0; n--)
             a.features &= ~(UINT64_C(1) << random_below(&random, FEATURE_ZMM + 1));
         fm_host b = a;

@@ -2,6 +2,18 @@
 #include "fatmodel_float_mode.h"
 #include "variants/export/model.h"
 
+static int call_entry(enum fm_entry_id entry, struct fm_call *call, void *scratch)
+{
+    call->size = sizeof *call;
+    call->data = fm_export_data;
+    call->scratch = aligned_scratch(scratch);
+    call->n_shares = 1;
+    uint64_t mode = enter_default_float_mode();
+    int status = export_choice()->entries[entry](call);
+    leave_default_float_mode(mode);
+    return status;
+}
+
 static int predict(const void *values, size_t n_rows, double *out, unsigned flags,
                    unsigned type_flag, void *scratch)
 {
@@ -13,12 +25,10 @@ static int predict(const void *values, size_t n_rows, double *out, unsigned flag
         return FM_OK;
     if (!values || !out)
         return FM_ERR_ARGUMENT;
-    const struct fm_rows rows = {values, n_rows, (ptrdiff_t)fm_export_facts.n_features, 1};
-    uint64_t mode = enter_default_float_mode();
-    export_choice()->predict(fm_export_data, &rows, out, flags | type_flag,
-                             aligned_scratch(scratch));
-    leave_default_float_mode(mode);
-    return FM_OK;
+    struct fm_call call = {.flags = flags | type_flag,
+                           .rows = {values, n_rows, (ptrdiff_t)fm_export_facts.n_features, 1},
+                           .out = out};
+    return call_entry(FM_ENTRY_PREDICT, &call, scratch);
 }
 
 int fm_export_predict_f64(const double *rows, size_t n_rows, double *out, unsigned flags,
@@ -38,14 +48,13 @@ int fm_export_run(const void *const *inputs, void *const *outputs, size_t batch,
     if (!outputs || (!inputs && fm_export_facts.n_inputs) ||
         (batch != 1 && !fm_export_facts.is_batched))
         return FM_ERR_ARGUMENT;
-    if (!fm_export_variants[0].run)
+    if (!fm_export_variants[0].entries[FM_ENTRY_RUN])
         return fm_export_predict_f64(inputs[0], batch, outputs[0], 0, scratch);
     if (!scratch)
         return FM_ERR_SCRATCH;
     if (!batch)
         return fm_export_facts.needs_a_row ? FM_ERR_ARGUMENT : FM_OK;
-    uint64_t mode = enter_default_float_mode();
-    export_choice()->run(fm_export_data, inputs, outputs, batch, aligned_scratch(scratch));
-    leave_default_float_mode(mode);
-    return FM_OK;
+    const int64_t sizes[] = {(int64_t)batch};
+    struct fm_call call = {.inputs = inputs, .outputs = outputs, .sizes = sizes};
+    return call_entry(FM_ENTRY_RUN, &call, scratch);
 }

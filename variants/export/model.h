@@ -9,8 +9,7 @@
 struct export_variant {
     uint64_t needs;
     const char *name;
-    fm_predict_entry *predict; /* either may be NULL */
-    fm_run_entry *run;
+    fm_entry *entries[FM_N_ENTRIES]; /* NULL for those that it lacks */
 };
 
 extern const struct export_facts fm_export_facts;

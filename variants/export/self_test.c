@@ -1,37 +1,35 @@
 /* Runs the model on its stored inputs and compares with the answers of the build machine. */
+#include "fatmodel_element.h"
+#include "fatmodel_float_mode.h"
 #include "variants/export/model.h"
-#include "variants/math/bits.h"
-#include "variants/runtime/soft.h"
 
-static uint64_t element_bits(const struct export_tensor *tensor, const unsigned char *array,
-                             size_t index)
+static bool same_bytes(const unsigned char *got, const unsigned char *want, size_t size)
 {
-    size_t size = (size_t)tensor->element_size;
-    uint64_t bits = 0;
 #pragma clang loop unroll(disable) vectorize(disable)
-    for (size_t byte = size; byte--;)
-        bits = bits << 8 | array[index * size + byte];
-    return bits;
+    for (size_t i = 0; i < size; i++)
+        if (got[i] != want[i])
+            return false;
+    return true;
 }
 
-static __attribute__((noinline)) double float_value(uint64_t dtype, uint64_t bits)
+/* Out of line, as its switch would otherwise stand twice in a small device's flash. */
+static __attribute__((noinline)) double value_of(fm_dtype dtype, const void *element)
 {
-    if (dtype == FM_F64)
-        return fm_from_bits(bits);
-    struct soft_format format = dtype == FM_F16    ? SOFT_F16
-                                : dtype == FM_BF16 ? SOFT_BF16
-                                                   : SOFT_F32;
-    return fm_from_bits(soft_convert(format, SOFT_F64, bits));
+    return fm_element_value(dtype, element, 0);
 }
 
-static bool agree(uint64_t dtype, uint64_t got_bits, uint64_t want_bits)
+static __attribute__((noinline)) bool agree(const struct export_tensor *tensor,
+                                            const unsigned char *got, const unsigned char *want)
 {
-    if (got_bits == want_bits || dtype < FM_F16)
-        return got_bits == want_bits;
-    double got = float_value(dtype, got_bits), want = float_value(dtype, want_bits);
-    if (__builtin_isnan(got) && __builtin_isnan(want))
-        return true;
-    return __builtin_fabs(got - want) < fm_export_facts.tolerance * (1 + __builtin_fabs(want));
+    const fm_dtype dtype = (fm_dtype)tensor->dtype;
+    const size_t size = (size_t)tensor->element_size;
+    const double tolerance = fm_export_facts.tolerance;
+    for (size_t i = 0; i < tensor->count; i++, got += size, want += size)
+        if (!same_bytes(got, want, size) &&
+            !(fm_dtype_is_float(dtype) &&
+              fm_floats_agree(value_of(dtype, got), value_of(dtype, want), tolerance, tolerance)))
+            return false;
+    return true;
 }
 
 int fm_export_self_test(void *scratch)
@@ -54,10 +52,10 @@ int fm_export_self_test(void *scratch)
         outputs[i] = room + wanted[i].written_at;
 
     int status = fm_export_run(inputs, outputs, (size_t)facts->probe_batch, scratch);
+    uint64_t mode = enter_default_float_mode();
     for (size_t i = 0; status == FM_OK && i < facts->n_outputs; i++)
-        for (size_t k = 0; k < wanted[i].count; k++)
-            if (!agree(wanted[i].dtype, element_bits(&wanted[i], outputs[i], k),
-                       element_bits(&wanted[i], stored + wanted[i].stored_at, k)))
-                return FM_ERR_DAMAGED;
+        if (!agree(&wanted[i], outputs[i], stored + wanted[i].stored_at))
+            status = FM_ERR_DAMAGED;
+    leave_default_float_mode(mode);
     return status;
 }

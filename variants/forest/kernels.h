@@ -4,7 +4,7 @@
 
 #include <stddef.h>
 
-#include "fatmodel_abi.h"
+#include "variants/entry/body.h"
 #include "variants/forest/layout.h"
 
 #define INLINE static inline __attribute__((always_inline))
@@ -90,7 +90,7 @@ INLINE bool has_plain_leaves(const struct block *block)
     return !block->leaf_ids && !can(block->tables, CAN_VECTOR_LEAVES | CAN_SPECIAL_LEAVES);
 }
 
-fm_predict_entry fm_forest_predict;
+predict_body fm_forest_predict;
 
 /* Each of these adds every tree to the totals of the block, or of one row. */
 STEP void slice_block(const struct block *block);

@@ -1,6 +1,7 @@
-/* The entries of a model that came as LLVM IR. The packer defines what is only declared here. */
-#include "fatmodel.h"
-#include "fatmodel_abi.h"
+/* The bodies of the entries, for a model that came as LLVM IR. The packer defines what is only
+ * declared here. */
+#include "fatmodel_element.h"
+#include "variants/entry/body.h"
 #include "variants/llvm_ir/layout.h"
 
 extern const struct ir_facts fm_ir_facts;
@@ -8,8 +9,8 @@ extern const struct ir_facts fm_ir_facts;
 void fm_ir_call(const void *const *inputs, void *const *outputs, size_t row, size_t batch,
                 void *scratch);
 
-fm_run_entry fm_ir_run;
-fm_predict_entry fm_ir_predict;
+run_body fm_ir_run;
+predict_body fm_ir_predict;
 
 void fm_ir_run(const void *data, const void *const *inputs, void *const *outputs, size_t batch,
                void *scratch)
@@ -22,26 +23,11 @@ void fm_ir_run(const void *data, const void *const *inputs, void *const *outputs
             fm_ir_call(inputs, outputs, row, 1, scratch);
 }
 
-static double output_value(const void *values, size_t i)
-{
-    switch (fm_ir_facts.last_dtype) {
-    case FM_F64:
-        return ((const double *)values)[i];
-    case FM_F32:
-        return ((const float *)values)[i];
-    case FM_I64:
-        return (double)((const int64_t *)values)[i];
-    default:
-        return ((const int32_t *)values)[i];
-    }
-}
-
 static void take_row(const struct fm_rows *rows, size_t row, unsigned flags, void *input)
 {
     for (size_t i = 0; i < fm_ir_facts.n_features; i++) {
         ptrdiff_t at = (ptrdiff_t)row * rows->row_stride + (ptrdiff_t)i * rows->column_stride;
-        double value = flags & FM_CALL_F32 ? ((const float *)rows->values)[at]
-                                           : ((const double *)rows->values)[at];
+        double value = fm_element_value(flags & FM_CALL_F32 ? FM_F32 : FM_F64, rows->values, at);
         if (fm_ir_facts.input_dtype == FM_F32)
             ((float *)input)[i] = (float)value;
         else
@@ -61,6 +47,7 @@ void fm_ir_predict(const void *data, const struct fm_rows *rows, double *out, un
         take_row(rows, row, flags, input);
         fm_ir_run(data, (const void *[]){input}, outputs, 1, scratch);
         for (size_t i = 0; i < facts->width; i++)
-            *out++ = output_value(outputs[facts->n_outputs - 1], i);
+            *out++ = fm_element_value((fm_dtype)facts->last_dtype, outputs[facts->n_outputs - 1],
+                                      (ptrdiff_t)i);
     }
 }

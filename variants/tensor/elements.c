@@ -1,18 +1,16 @@
 #include "variants/tensor/elements.h"
 
+#include "fatmodel_element.h"
 #include "variants/math/bits.h"
 
 float fm_from_f16(uint32_t half)
 {
-    uint32_t magnitude = half & 0x7fff, sign = (half & 0x8000) << 16;
-    uint32_t normal = (magnitude << 13) + (magnitude < 0x7c00 ? 112U << 23 : 224U << 23);
-    uint32_t subnormal = fm_bitsf((float)(int32_t)magnitude * 0x1p-24f);
-    return fm_from_bitsf(sign | (magnitude < 0x400 ? subnormal : normal));
+    return fm_decode_f16(half);
 }
 
 float fm_from_bf16(uint32_t half)
 {
-    return fm_from_bitsf(half << 16);
+    return fm_decode_bf16(half);
 }
 
 uint32_t fm_to_f16(float x)

@@ -1,6 +1,6 @@
 #include "variants/tensor/predict.h"
 
-#include "fatmodel.h"
+#include "fatmodel_element.h"
 #include "variants/tensor/elements.h"
 
 /* The packer inlines these with constant words, which leaves one case of each switch. */
@@ -44,38 +44,19 @@ SPECIALISED void put(uint64_t dtype, void *elements, size_t i, double x)
     }
 }
 
-SPECIALISED double get(uint64_t dtype, const void *elements, ptrdiff_t i)
-{
-#define GET(id, type, ...)                                                                         \
-    case id:                                                                                       \
-        return (double)((const type *)elements)[i];
-    switch (dtype) {
-        INTEGERS(GET)
-    case FM_BOOL:
-        return ((const uint8_t *)elements)[i] != 0;
-    case FM_F16:
-        return fm_from_f16(((const uint16_t *)elements)[i]);
-    case FM_BF16:
-        return fm_from_bf16(((const uint16_t *)elements)[i]);
-    case FM_F32:
-        return ((const float *)elements)[i];
-    default:
-        return ((const double *)elements)[i];
-    }
-}
-
 SPECIALISED void put_row(const uint64_t *words, const struct fm_rows *rows, fm_dtype dtype,
                          size_t from, void *input, size_t to)
 {
     size_t n_features = (size_t)words[PREDICT_FEATURES];
     for (size_t i = 0; i < n_features; i++)
         put(words[PREDICT_INPUT_DTYPE], input, to * n_features + i,
-            get(dtype, rows->values,
-                (ptrdiff_t)from * rows->row_stride + (ptrdiff_t)i * rows->column_stride));
+            fm_element_value(dtype, rows->values,
+                             (ptrdiff_t)from * rows->row_stride +
+                                 (ptrdiff_t)i * rows->column_stride));
 }
 
 void fm_tensor_predict(const void *data, const struct fm_rows *rows, double *out, unsigned flags,
-                       void *scratch, fm_run_entry *run, const uint64_t *words)
+                       void *scratch, run_body *run, const uint64_t *words)
 {
     char *base = scratch;
     void *input = base + words[PREDICT_INPUT_OFFSET];
@@ -97,7 +78,8 @@ void fm_tensor_predict(const void *data, const struct fm_rows *rows, double *out
         }
         run(data, (const void *[]){input}, outputs, words[PREDICT_FIXED] ? 1 : count, scratch);
         for (size_t i = 0; i < count * width; i++)
-            out[first * width + i] = get(words[PREDICT_OUTPUT_DTYPE], outputs[n_outputs - 1],
-                                         (ptrdiff_t)(words[PREDICT_BINARY] ? 2 * i + 1 : i));
+            out[first * width + i] =
+                fm_element_value((fm_dtype)words[PREDICT_OUTPUT_DTYPE], outputs[n_outputs - 1],
+                                 (ptrdiff_t)(words[PREDICT_BINARY] ? 2 * i + 1 : i));
     }
 }

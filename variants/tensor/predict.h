@@ -2,7 +2,7 @@
 #ifndef VARIANTS_TENSOR_PREDICT_H
 #define VARIANTS_TENSOR_PREDICT_H
 
-#include "fatmodel_abi.h"
+#include "variants/entry/body.h"
 
 /* Positions in the array of words that describes the program. Offsets are into scratch. */
 enum predict_word {
@@ -20,6 +20,6 @@ enum predict_word {
 };
 
 void fm_tensor_predict(const void *data, const struct fm_rows *rows, double *out, unsigned flags,
-                       void *scratch, fm_run_entry *run, const uint64_t *words);
+                       void *scratch, run_body *run, const uint64_t *words);
 
 #endif

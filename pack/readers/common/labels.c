@@ -2,15 +2,31 @@
 
 #include <string.h>
 
+/* JSON does not say how wide a float was. */
+static fm_label_kind kind_of(json_type type)
+{
+    switch (type) {
+    case json_type_int:
+        return FM_LABEL_INTEGER;
+    case json_type_double:
+        return FM_LABEL_FLOAT64;
+    case json_type_boolean:
+        return FM_LABEL_BOOLEAN;
+    default:
+        return FM_LABEL_TEXT;
+    }
+}
+
 bool labels_from_json(const struct source *source, json_object *list, struct labels *labels)
 {
     if (!json_object_is_type(list, json_type_array))
         return fail(source->error, "labels must be a list");
     size_t count = json_object_array_length(list);
     const char **texts = arena_array(source->arena, count, sizeof *texts);
-    if (!texts)
+    uint8_t *kinds = arena_array(source->arena, count, sizeof *kinds);
+    if (!texts || !kinds)
         return fail_memory(source->error);
-    *labels = (struct labels){.count = count, .text = texts, .numeric = count > 0};
+    *labels = (struct labels){.count = count, .text = texts, .kinds = kinds};
     for (size_t i = 0; i < count; i++) {
         json_object *label = json_object_array_get_idx(list, i);
         json_type type = json_object_get_type(label);
@@ -21,7 +37,7 @@ bool labels_from_json(const struct source *source, json_object *list, struct lab
             text = json_object_get_boolean(label) ? "True" : "False";
         if (type == json_type_string && strlen(text) != (size_t)json_object_get_string_len(label))
             return fail(source->error, "label %zu holds a NUL character", i);
-        labels->numeric &= type == json_type_int || type == json_type_double;
+        kinds[i] = kind_of(type);
         if (!(texts[i] = arena_string(source->arena, text, strlen(text))))
             return fail_memory(source->error);
     }
@@ -37,7 +53,7 @@ bool number_classes(const struct source *source, int32_t n_outputs, struct label
     for (size_t i = 0; i < count; i++)
         if (!(texts[i] = arena_format(source->arena, "%zu", i)))
             return fail_memory(source->error);
-    *classes = (struct labels){.count = count, .text = texts, .numeric = true};
+    *classes = (struct labels){.count = count, .text = texts, .kind = FM_LABEL_INTEGER};
     return true;
 }
 

@@ -54,7 +54,7 @@ struct operand onnx_strings(struct onnx_reader *reader, size_t count,
             tensor_fail(reader->b, "out of memory");
     }
     if (labels)
-        *labels = (struct labels){.count = count, .text = text};
+        *labels = (struct labels){.count = count, .text = text, .kind = FM_LABEL_TEXT};
     return (struct operand){.tensor = positions(reader->b, (int64_t)count), .labels = labels};
 }
 
@@ -112,7 +112,8 @@ void onnx_note_classes(struct call *c, struct ints numbers)
     for (size_t i = 0; i < numbers.count && tensor_ok(c->b); i++)
         if (!(text[i] = arena_format(reader->source->arena, "%" PRId64, numbers.at[i])))
             refuse(c, "out of memory");
-    reader->classes = (struct labels){numbers.count, text, true};
+    reader->classes =
+        (struct labels){.count = numbers.count, .text = text, .kind = FM_LABEL_INTEGER};
 }
 
 struct operand onnx_classes(struct call *c, const char *ints_name)

@@ -63,15 +63,16 @@ static bool read_classes(const struct ensemble *e, struct labels *classes)
     struct arena *arena = e->source->arena;
     const Onnx__AttributeProto *names = onnx_attribute(e->op, "classlabels_strings");
     const Onnx__AttributeProto *numbers = onnx_attribute(e->op, "classlabels_int64s");
-    classes->numeric = !names || names->n_strings == 0;
-    classes->count = classes->numeric ? ensemble_count(e, "classlabels_int64s") : names->n_strings;
+    bool numeric = !names || names->n_strings == 0;
+    classes->kind = numeric ? FM_LABEL_INTEGER : FM_LABEL_TEXT;
+    classes->count = numeric ? ensemble_count(e, "classlabels_int64s") : names->n_strings;
     const char **texts = arena_array(arena, classes->count, sizeof *texts);
     if (!(classes->text = texts))
         return fail_memory(e->source->error);
     for (size_t i = 0; i < classes->count; i++) {
-        texts[i] = classes->numeric ? arena_format(arena, "%lld", (long long)numbers->ints[i])
-                                    : arena_string(arena, (const char *)names->strings[i].data,
-                                                   names->strings[i].len);
+        texts[i] = numeric ? arena_format(arena, "%lld", (long long)numbers->ints[i])
+                           : arena_string(arena, (const char *)names->strings[i].data,
+                                          names->strings[i].len);
         if (!texts[i])
             return fail_memory(e->source->error);
     }

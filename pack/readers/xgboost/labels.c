@@ -101,7 +101,7 @@ bool xgboost_read_text_labels(const struct source *source, json_object *entry,
     struct packed_labels p = {.arena = source->arena, .count = n_offsets - 1};
     if (!unpack(source, entry, &p))
         return false;
-    *labels = (struct labels){.count = p.count, .text = p.texts};
+    *labels = (struct labels){.count = p.count, .text = p.texts, .kind = FM_LABEL_TEXT};
     bool counts_characters = cuts_a_character(&p);
     if (!counts_characters && !may_count_characters)
         return true;

@@ -1,6 +1,6 @@
 /* The module's entries, and a function for each schedule. */
-#include "fatmodel_abi.h"
 #include "pack/tensor/emit/emit.h"
+#include "variants/entry/body.h"
 
 #define CLEAN_UP "sroa,early-cse<memssa>,instcombine<no-verify-fixpoint>,simplifycfg"
 
@@ -12,7 +12,7 @@ const char tensor_passes[] =
 
 enum { DATA, INPUTS, OUTPUTS, ROWS, SCRATCH, N_PARAMETERS };
 
-/* Of fm_run_entry. For a schedule's function, ROWS is the first row to run. */
+/* Of run_body. For a schedule's function, ROWS is the first row to run. */
 static LLVMTypeRef run_type(const struct emitter *e)
 {
     LLVMTypeRef types[] = {e->pointer_type, e->pointer_type, e->pointer_type, e->size_type,
@@ -83,7 +83,7 @@ static LLVMValueRef emit_run(struct emitter *e, const struct tensor_plan *plan)
     LLVMValueRef schedules[MAX_SCHEDULES] = {0}, arguments[N_PARAMETERS];
     for (size_t i = 0; i < plan->n_schedules; i++)
         schedules[i] = emit_schedule(e, &plan->schedules[i]);
-    LLVMValueRef run = new_function(e, FM_RUN_SYMBOL, run_type(e));
+    LLVMValueRef run = new_function(e, RUN_BODY_SYMBOL, run_type(e));
     LLVMGetParams(run, arguments);
     arguments[ROWS] = size_constant(e, 0);
     if (!plan->has_batch)
@@ -109,7 +109,7 @@ static void emit_predict(struct emitter *e, const struct tensor_plan *plan, LLVM
                            e->pointer_type};
     LLVMValueRef arguments[7] = {[5] = run, table};
     LLVMGetParams(
-        new_function(e, FM_PREDICT_SYMBOL, LLVMFunctionType(e->void_type, types, 5, false)),
+        new_function(e, PREDICT_BODY_SYMBOL, LLVMFunctionType(e->void_type, types, 5, false)),
         arguments);
     add_attribute(e, call_named(e, "fm_tensor_predict", e->void_type, arguments, 7), FUNCTION_INDEX,
                   "alwaysinline");

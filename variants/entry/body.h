@@ -1,0 +1,16 @@
+/* What a program's module defines, so that code generation gives it the entry of the same name.
+ * The entries check the call and take it apart; the bodies are inlined into them. */
+#ifndef VARIANTS_ENTRY_BODY_H
+#define VARIANTS_ENTRY_BODY_H
+
+#include "fatmodel_abi.h"
+
+typedef void predict_body(const void *data, const struct fm_rows *rows, double *out, unsigned flags,
+                          void *scratch);
+#define PREDICT_BODY_SYMBOL "fm_predict_body"
+
+typedef void run_body(const void *data, const void *const *inputs, void *const *outputs,
+                      size_t batch, void *scratch);
+#define RUN_BODY_SYMBOL "fm_run_body"
+
+#endif

@@ -1,0 +1,27 @@
+/* The entries of fatmodel_abi.h, around the bodies that a program defines. */
+#include "fatmodel.h"
+#include "variants/entry/body.h"
+
+#define LACKS(call, member) ((call)->size < offsetof(struct fm_call, member) + sizeof(call)->member)
+
+predict_body fm_predict_body;
+run_body fm_run_body;
+fm_entry fm_variant_predict, fm_variant_run;
+
+int32_t fm_variant_predict(const struct fm_call *call)
+{
+    if (LACKS(call, out))
+        return FM_ERR_VERSION;
+    if (call->share == 0)
+        fm_predict_body(call->data, &call->rows, call->out, call->flags, call->scratch);
+    return FM_OK;
+}
+
+int32_t fm_variant_run(const struct fm_call *call)
+{
+    if (LACKS(call, sizes))
+        return FM_ERR_VERSION;
+    if (call->share == 0)
+        fm_run_body(call->data, call->inputs, call->outputs, (size_t)call->sizes[0], call->scratch);
+    return FM_OK;
+}
