@@ -8,8 +8,7 @@
 #include "pack/forest/program.h"
 #include "pack/llvm_ir/program.h"
 #include "pack/readers/detect.h"
-#include "pack/readers/onnx/decode.h"
-#include "pack/readers/onnx/graph.h"
+#include "pack/readers/onnx/reader.h"
 #include "pack/readers/stablehlo/reader.h"
 #include "pack/tensor/program.h"
 
@@ -49,21 +48,15 @@ bool read_model(struct source *source, const struct build_options *options, stru
         !detect_format(source, &format) || !check_options_apply(source, format))
         return false;
     *program = (struct program){0};
+    struct tensor_model graph;
     switch (format) {
-    case FORMAT_ONNX: {
-        const Onnx__ModelProto *proto = onnx_decode(source);
-        return proto && onnx_program(source, proto, options, program);
-    }
-
-    case FORMAT_STABLEHLO: {
-        struct tensor_model model;
-        return read_stablehlo(source, &model) && tensor_program(&model, source, options, program);
-    }
-
+    case FORMAT_ONNX:
+        return read_onnx(source, &graph) && tensor_program(&graph, source, options, program);
+    case FORMAT_STABLEHLO:
+        return read_stablehlo(source, &graph) && tensor_program(&graph, source, options, program);
     case FORMAT_LLVM:
         return llvm_ir_program(source, options, program) &&
                find_unfit_variants(program, source->arena, source->error);
-
     default:
         return read_forest_program(source, format, options, program);
     }

@@ -11,6 +11,7 @@
 #include "pack/tensor/ir.h"
 
 struct builder;
+struct forest;
 
 /* NULL when memory runs out. Readers are handed one by tensor_program(). */
 struct builder *tensor_builder(struct arena *arena, struct error *error);
@@ -133,12 +134,13 @@ struct value *tensor_dot(struct builder *b, struct value *lhs, struct value *rhs
 struct value *tensor_convolution(struct builder *b, struct value *x, struct value *kernel,
                                  const struct convolution *convolution, fm_dtype dtype);
 
-/* ---- Kernel libraries. Symbols and tables are not copied. ---- */
+/* ---- Kernel libraries. Symbols and forests are not copied. ---- */
 
 void tensor_call(struct builder *b, const struct kernel_call *call, size_t n_operands,
                  struct value *const *operands, size_t n_results, const struct type *types,
                  struct value **results);
-/* f32 or f64 [n, features] -> f64 [n, width]. The caller checks the number of features. */
-struct value *tensor_forest(struct builder *b, const struct forest_call *call, struct value *rows);
+/* f32 or f64 [n, features] -> f64 [n, outputs]. The forest is valid, and takes that many features.
+ */
+struct value *tensor_forest(struct builder *b, const struct forest *forest, struct value *rows);
 
 #endif

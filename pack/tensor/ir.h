@@ -114,15 +114,6 @@ struct kernel_call {
     struct dims parameters;
 };
 
-/* A function of type predict_body, and the table that is its first argument. */
-struct forest_call {
-    const char *symbol;
-    struct bytes table;
-    size_t scratch_size;
-    int64_t width;  /* doubles written for each row */
-    unsigned flags; /* FM_CALL_RAW or FM_CALL_LEAF; FM_CALL_F32 is added as needed */
-};
-
 /* From an index to one of another tensor: from `start`, each unit of axis i moves by step.at[i]
  * along axis axis.at[i], or nowhere if that is -1. It can broadcast, transpose, slice, reverse and
  * slide a window. */
@@ -172,7 +163,7 @@ struct op {
         struct reduction reduction;
         const struct index_map *map;
         const struct kernel_call *call;
-        const struct forest_call *forest;
+        const struct forest *forest;
     };
 };
 

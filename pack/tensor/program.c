@@ -163,8 +163,10 @@ static bool fill_program(struct job *job, struct program *program)
                       -(size_t)BUFFER_ALIGNMENT;
         program->scratch_size = size > program->scratch_size ? size : program->scratch_size;
     }
-    if (job->model->classes)
-        program->signature.classes = *job->model->classes;
+    if (job->model->classes) {
+        program->signature.classes = job->model->classes->labels;
+        program->signature.gives_probabilities = job->model->classes->gives_probabilities;
+    }
     return program->data.data && program->facts &&
            describe_tensors(job->b, job->in_rows, program) &&
            offer_prediction(job->b, job->plan, program) && make_probe(job->plan, arena, program);

@@ -2,7 +2,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "pack/readers/onnx/graph.h"
+#include "pack/readers/onnx/reader.h"
+#include "pack/readers/onnx_file/decode.h"
 #include "tests/support/random.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
@@ -131,9 +132,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
         .path = "/nonexistent/model.onnx", .bytes = {data, size}, .arena = &arena, .error = &error};
     struct tensor_model model;
     struct builder *builder = tensor_builder(&arena, &error);
-    const Onnx__ModelProto *proto = onnx_decode(&source);
-    bool read = proto && onnx_tensor_model(&source, proto, &model) &&
-                model.build(builder, 7, model.context);
+    bool read = read_onnx(&source, &model) && model.build(builder, 7, model.context);
     if (!read && !error.message[0])
         abort();
     arena_release(&arena);

@@ -3,8 +3,8 @@
 #ifndef PACK_READERS_ONNX_LOWER_H
 #define PACK_READERS_ONNX_LOWER_H
 
-#include "pack/readers/onnx/decode.h"
 #include "pack/readers/onnx/table.h"
+#include "pack/readers/onnx_file/decode.h"
 #include "pack/signature.h"
 #include "pack/tensor/builder.h"
 

@@ -3,7 +3,7 @@
 #define PACK_READERS_ONNX_FOREST_ENSEMBLE_H
 
 #include "pack/forest/forest.h"
-#include "pack/readers/onnx/decode.h"
+#include "pack/readers/onnx_file/decode.h"
 
 /* In the order of TreeEnsemble's codes. */
 enum branch_mode {

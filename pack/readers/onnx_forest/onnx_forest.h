@@ -3,7 +3,7 @@
 #define PACK_READERS_ONNX_FOREST_ONNX_FOREST_H
 
 #include "pack/forest/forest.h"
-#include "pack/readers/onnx/decode.h"
+#include "pack/readers/onnx_file/decode.h"
 
 bool onnx_is_ensemble(const Onnx__NodeProto *node);
 

@@ -1,4 +1,5 @@
 /* Loops, branches, sorting and calls of kernel libraries. */
+#include "pack/forest/forest.h"
 #include "pack/tensor/builder/internal.h"
 
 static const struct type flag = {.dtype = FM_BOOL};
@@ -111,7 +112,7 @@ void tensor_call(struct builder *b, const struct kernel_call *call, size_t n_ope
     add_op(b, op, types, results);
 }
 
-struct value *tensor_forest(struct builder *b, const struct forest_call *call, struct value *rows)
+struct value *tensor_forest(struct builder *b, const struct forest *forest, struct value *rows)
 {
     if (!check_operands(b, rows) ||
         !require(b,
@@ -119,7 +120,7 @@ struct value *tensor_forest(struct builder *b, const struct forest_call *call, s
                      (rows->type.dtype == FM_F32 || rows->type.dtype == FM_F64),
                  "a forest takes a matrix of f32 or f64, not %s", type_text(rows->type).text))
         return &b->harmless;
-    struct op op = {OP_FOREST, .n_operands = 1, .operands = &rows,
-                    .forest = builder_copy(b, call, sizeof *call)};
-    return add_simple_op(b, op, (struct type){FM_F64, DIMS(rows->type.shape.at[0], call->width)});
+    struct op op = {OP_FOREST, .n_operands = 1, .operands = &rows, .forest = forest};
+    struct dims shape = DIMS(rows->type.shape.at[0], forest->n_outputs);
+    return add_simple_op(b, op, (struct type){FM_F64, shape});
 }

@@ -1,4 +1,5 @@
 /* Loops, branches and calls. */
+#include "pack/forest/embed.h"
 #include "pack/tensor/lower/internal.h"
 
 static void lower_region(struct lowering *l, const struct region *region, struct block *block,
@@ -108,16 +109,38 @@ void lower_call(struct lowering *l, const struct op *op)
     add_step(l, step);
 }
 
+struct planned_forest {
+    const struct forest *forest;
+    struct embedded_forest embedded;
+    struct planned_forest *next;
+};
+
+/* One plan, for any number of rows, serves all of a program's schedules. */
+static struct embedded_forest plan_once(struct lowering *l, const struct forest *forest)
+{
+    for (const struct planned_forest *known = l->pool->forests; known; known = known->next)
+        if (known->forest == forest)
+            return known->embedded;
+    struct planned_forest planned = {forest, .next = l->pool->forests};
+    struct error error;
+    if (!forest_embed(forest, INT32_MAX, l->arena, &planned.embedded, &error))
+        lower_fail(l, "%s", error.message);
+    l->pool->forests = lower_copy(l, &planned, sizeof planned);
+    return planned.embedded;
+}
+
 void lower_forest(struct lowering *l, const struct op *op)
 {
-    struct bytes table = op->forest->table;
+    static const struct forest_call call = {.symbol = FOREST_KERNEL_SYMBOL};
+    struct embedded_forest embedded = plan_once(l, op->forest);
+    struct bytes table = embedded.tables;
     struct dims shape = op->operands[0]->type.shape;
     struct step step = {STEP_FOREST, .n_arguments = 4, .repeats = shape.at[0],
-                        .length = shape.at[1], .forest = op->forest};
+                        .length = shape.at[1], .forest = &call};
     step.arguments = lower_array(l, step.n_arguments, sizeof *step.arguments);
     step.arguments[0].buffer = constant_buffer(l, FM_U8, (int64_t)table.size, table.data);
     step.arguments[1] = row_major(l, op->operands[0]);
     step.arguments[2] = result_place(l, op->results[0]);
-    step.arguments[3] = scratch_argument(l, op->forest->scratch_size);
+    step.arguments[3] = scratch_argument(l, embedded.scratch_size);
     add_step(l, step);
 }

@@ -10,6 +10,7 @@
 struct pool {
     struct pool_entry *entries;
     int64_t size;
+    struct planned_forest *forests;
 };
 
 /* The pool's contents, laid out in the arena. `data` is NULL if memory runs out. */

@@ -61,10 +61,7 @@ bool same_attributes(const struct op *a, const struct op *b)
                a->call->batch_rank == b->call->batch_rank &&
                dims_equal(a->call->parameters, b->call->parameters);
     case OP_FOREST:
-        return !strcmp(a->forest->symbol, b->forest->symbol) &&
-               a->forest->flags == b->forest->flags &&
-               a->forest->table.size == b->forest->table.size &&
-               same_bytes(a->forest->table.data, b->forest->table.data, a->forest->table.size);
+        return a->forest == b->forest;
     default:
         return true;
     }

@@ -2,7 +2,6 @@
 #include <inttypes.h>
 #include <math.h>
 
-#include "pack/forest/embed.h"
 #include "pack/readers/onnx/compose.h"
 #include "pack/readers/onnx/lower.h"
 #include "pack/readers/onnx_forest/onnx_forest.h"
@@ -164,34 +163,26 @@ static void svm_classifier(struct call *c)
                                                  : scores);
 }
 
-struct planned_forest {
+struct known_forest {
     struct type rows;
-    struct forest_call call;
+    struct forest forest;
 };
 
-static const struct planned_forest *plan_forest(struct call *c, struct type rows)
+static const struct forest *forest_of(struct call *c, struct type rows)
 {
-    const struct source *source = c->reader->source;
-    const struct planned_forest *known = onnx_recall(c->reader, c->node);
+    const struct known_forest *known = onnx_recall(c->reader, c->node);
     if (known && known->rows.dtype == rows.dtype && known->rows.shape.at[1] == rows.shape.at[1])
-        return known;
-    struct planned_forest *planned = onnx_allocate(c->reader, 1, sizeof *planned);
+        return &known->forest;
+    struct known_forest *read = onnx_allocate(c->reader, 1, sizeof *read);
     struct onnx_ensemble_use use = {.n_features = rows.shape.at[1],
                                     .double_input = rows.dtype == FM_F64};
-    struct forest forest;
-    struct embedded_forest embedded;
-    if (!planned || !onnx_read_ensemble(source, c->node, use, &forest) ||
-        !forest_embed(&forest, INT32_MAX, source->arena, &embedded, source->error)) {
+    if (!read || !onnx_read_ensemble(c->reader->source, c->node, use, &read->forest)) {
         onnx_adopt_error(c->reader);
         return NULL;
     }
-    *planned = (struct planned_forest){rows,
-                                       {.symbol = FOREST_KERNEL_SYMBOL,
-                                        .table = embedded.tables,
-                                        .scratch_size = embedded.scratch_size,
-                                        .width = forest.n_outputs}};
-    onnx_remember(c->reader, c->node, planned);
-    return planned;
+    read->rows = rows;
+    onnx_remember(c->reader, c->node, read);
+    return &read->forest;
 }
 
 static struct value *forest_scores(struct call *c)
@@ -199,8 +190,8 @@ static struct value *forest_scores(struct call *c)
     struct value *x = rows_input(c);
     if (!size_of(x, 1))
         refuse(c, "its input has no columns");
-    const struct planned_forest *planned = tensor_ok(c->b) ? plan_forest(c, x->type) : NULL;
-    return planned ? tensor_forest(c->b, &planned->call, x) : x;
+    const struct forest *forest = tensor_ok(c->b) ? forest_of(c, x->type) : NULL;
+    return forest ? tensor_forest(c->b, forest, x) : x;
 }
 
 static void tree_ensemble(struct call *c)

@@ -1,7 +1,7 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "pack/readers/onnx/decode.h"
+#include "pack/readers/onnx_file/decode.h"
 
 const Onnx__AttributeProto *onnx_attribute(const Onnx__NodeProto *node, const char *name)
 {

@@ -1,5 +1,5 @@
 /* The ends of the main graph: its inputs, their symbolic sizes, and its outputs. */
-#include "pack/readers/onnx/graph.h"
+#include "pack/readers/onnx/reader.h"
 
 #include <inttypes.h>
 #include <string.h>
@@ -17,8 +17,7 @@ struct onnx_graph {
     struct input *inputs;
     struct onnx_table symbols; /* every name that --dim could fix */
     const char *unfixed;       /* the options that the user must add, or NULL */
-    struct labels classes;
-    bool gives_probabilities;
+    struct tensor_classes classes;
 };
 
 /* The name by which --dim knows a size, or NULL if the size is a number. */
@@ -132,8 +131,8 @@ static void settle_classes(struct onnx_graph *g, const struct operand *outputs, 
     struct labels classes = text ? *text : g->reader.classes;
     bool scored = dtype_is_float(last.dtype) && last.shape.count == 2 && classes.count > 1 &&
                   (size_t)last.shape.at[1] == classes.count;
-    g->classes = text || scored ? classes : (struct labels){0};
-    g->gives_probabilities = scored && !g->reader.raw_scores;
+    g->classes.labels = text || scored ? classes : (struct labels){0};
+    g->classes.gives_probabilities = scored && !g->reader.raw_scores;
 }
 
 static bool build(struct builder *b, int64_t batch, void *context)
@@ -168,9 +167,11 @@ static bool build(struct builder *b, int64_t batch, void *context)
     return tensor_ok(b);
 }
 
-bool onnx_tensor_model(const struct source *source, const Onnx__ModelProto *proto,
-                       struct tensor_model *model)
+bool read_onnx(const struct source *source, struct tensor_model *model)
 {
+    const Onnx__ModelProto *proto = onnx_decode(source);
+    if (!proto)
+        return false;
     struct onnx_graph *g = arena_array(source->arena, 1, sizeof *g);
     const char *library = arena_format(source->arena, "ONNX from %s %s", proto->producer_name,
                                        proto->producer_version);
@@ -184,17 +185,5 @@ bool onnx_tensor_model(const struct source *source, const Onnx__ModelProto *prot
                                    .batch_name = g->reader.batch_name,
                                    .classes = &g->classes,
                                    .library = *proto->producer_name ? library : "ONNX"};
-    return true;
-}
-
-bool onnx_program(const struct source *source, const Onnx__ModelProto *proto,
-                  const struct build_options *options, struct program *program)
-{
-    struct tensor_model model;
-    if (!onnx_tensor_model(source, proto, &model) ||
-        !tensor_program(&model, source, options, program))
-        return false;
-    const struct onnx_graph *g = model.context;
-    program->signature.gives_probabilities = g->gives_probabilities;
     return true;
 }

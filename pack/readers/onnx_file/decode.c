@@ -1,6 +1,6 @@
 /* protobuf-c recurses without limit and does not say why it failed, so the wire format is walked
  * once before it is unpacked. */
-#include "pack/readers/onnx/decode.h"
+#include "pack/readers/onnx_file/decode.h"
 
 #include <string.h>
 
