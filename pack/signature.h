@@ -18,6 +18,11 @@ static inline size_t tensor_spec_count(const struct tensor_spec *spec, size_t ba
     return fms_count_values(spec->rank, spec->shape, batch);
 }
 
+static inline size_t tensor_spec_bytes(const struct tensor_spec *spec, size_t batch)
+{
+    return tensor_spec_count(spec, batch) * fm_dtype_size(spec->dtype);
+}
+
 /* Labels as UTF-8 text. A label's code is its position. */
 struct labels {
     size_t count;

@@ -26,7 +26,7 @@ bool encode_check(const struct archive_check *check, const struct signature *sig
         return fail_memory(error);
     uint64_t size = sizeof header + n_tensors * sizeof *places;
     for (size_t i = 0; i < n_tensors; i++) {
-        places[i].offset = round_up_to(size, TENSOR_ALIGNMENT);
+        places[i].offset = round_up(size, TENSOR_ALIGNMENT);
         places[i].size = tensor_at(&check->probe, signature->n_inputs, i).size;
         size = places[i].offset + places[i].size;
     }

@@ -4,11 +4,6 @@
 
 #include "pack/archive/writer.h"
 
-static inline uint64_t round_up_to(uint64_t size, uint64_t alignment)
-{
-    return (size + alignment - 1) / alignment * alignment;
-}
-
 bool encode_signature(const struct program *program, struct arena *arena, struct bytes *member,
                       struct error *error);
 bool encode_manifest(const struct archive_contents *contents, struct arena *arena,

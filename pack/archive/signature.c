@@ -19,7 +19,7 @@ static struct fm_list reserve(struct encoder *e, size_t count, size_t item_size)
 {
     if (count == 0)
         return (struct fm_list){0};
-    uint64_t offset = round_up_to(e->size, 8);
+    uint64_t offset = round_up(e->size, 8);
     e->size = offset + count * item_size;
     return (struct fm_list){(uint32_t)offset, (uint32_t)count};
 }
@@ -125,7 +125,7 @@ static void put_signature(struct encoder *e, const struct program *program)
         .header_size = sizeof header,
         .traits = traits(program),
         /* Never 0, and a size that aligned_alloc takes. */
-        .scratch_size = round_up_to(program->scratch_size ? program->scratch_size : 1, 64),
+        .scratch_size = round_up(program->scratch_size ? program->scratch_size : 1, 64),
         .n_features = s->n_features,
         .predict_width = s->predict_width,
         .raw_width = s->raw_width,

@@ -49,7 +49,7 @@ static bool start_layout(struct layout *layout, size_t n_members, size_t n_varia
     memcpy(layout->index->magic, FM_INDEX_MAGIC, sizeof layout->index->magic);
     layout->members = (struct fm_index_member *)(layout->index + 1);
     layout->variants = (struct fm_index_variant *)(layout->members + n_members);
-    layout->end = FM_TAR_BLOCK + round_up_to(size, FM_TAR_BLOCK);
+    layout->end = FM_TAR_BLOCK + round_up(size, FM_TAR_BLOCK);
     return true;
 }
 
@@ -60,10 +60,10 @@ static void place(struct layout *layout, const char *name, fm_member_kind kind, 
     layout->contents[layout->n_placed++] = bytes;
     (void)snprintf(member->name, sizeof member->name, "%s", name);
     member->kind = kind;
-    member->offset = round_up_to(layout->end + FM_TAR_BLOCK, alignment);
+    member->offset = round_up(layout->end + FM_TAR_BLOCK, alignment);
     member->size = bytes.size;
     member->hash = XXH3_64bits(bytes.data, bytes.size);
-    layout->end = member->offset + round_up_to(bytes.size, FM_TAR_BLOCK);
+    layout->end = member->offset + round_up(bytes.size, FM_TAR_BLOCK);
 }
 
 static void place_variant(struct layout *layout, const struct archive_variant *variant,
@@ -137,7 +137,7 @@ static bool write_member(struct archive *tar, const char *name, struct bytes byt
 static bool write_members(struct archive *tar, const struct layout *layout)
 {
     const struct bytes index = {(const unsigned char *)layout->index, layout->index->size};
-    uint64_t end = FM_TAR_BLOCK + round_up_to(index.size, FM_TAR_BLOCK);
+    uint64_t end = FM_TAR_BLOCK + round_up(index.size, FM_TAR_BLOCK);
     bool ok = write_member(tar, FM_INDEX_NAME, index);
     for (size_t i = 0; ok && i < layout->n_placed; i++) {
         const struct fm_index_member *member = &layout->members[i];
@@ -146,7 +146,7 @@ static bool write_members(struct archive *tar, const struct layout *layout)
         (void)snprintf(padding, sizeof padding, ".padding-%zu", i);
         ok = (gap == 0 || write_member(tar, padding, (struct bytes){NULL, gap - FM_TAR_BLOCK})) &&
              write_member(tar, member->name, layout->contents[i]);
-        end = member->offset + round_up_to(member->size, FM_TAR_BLOCK);
+        end = member->offset + round_up(member->size, FM_TAR_BLOCK);
     }
     return ok;
 }

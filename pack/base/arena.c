@@ -7,6 +7,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "pack/base/bytes.h"
+
 enum { ALIGNMENT = 16 };
 /* A block for each array lets the sanitizer see an overrun. */
 #ifdef ARENA_EXACT_BLOCKS
@@ -26,7 +28,7 @@ void *arena_array(struct arena *arena, size_t count, size_t size)
     size_t length;
     if (__builtin_mul_overflow(count, size, &length) || length > PTRDIFF_MAX / 4)
         return NULL;
-    size_t padded = (length + ALIGNMENT - 1) / ALIGNMENT * ALIGNMENT;
+    size_t padded = round_up(length, ALIGNMENT);
     struct arena_block *block = arena->blocks;
     if (!block || block->used + padded > block->size) {
         int alone = 4 * length + 1 > SHARED_BLOCK_SIZE;

@@ -131,7 +131,7 @@ enum trial_result run_trial(const struct trial *trial, const struct probe *probe
     size_t size = 0;
     for (size_t i = 0; got && i < signature->n_outputs; i++) {
         const struct tensor_spec *spec = &signature->outputs[i];
-        got[i].size = tensor_spec_count(spec, probe->batch) * fm_dtype_size(spec->dtype);
+        got[i].size = tensor_spec_bytes(spec, probe->batch);
         size += aligned(got[i].size);
     }
     unsigned char *copy = arena_array(arena, size, 1);

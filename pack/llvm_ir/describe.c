@@ -8,11 +8,6 @@ static size_t aligned(size_t size)
     return round_up(size, ALIGNMENT);
 }
 
-static size_t byte_size(const struct tensor_spec *spec, size_t batch)
-{
-    return tensor_spec_count(spec, batch) * fm_dtype_size(spec->dtype);
-}
-
 static bool can_predict(const struct signature *signature)
 {
     const struct tensor_spec *input = signature->inputs;
@@ -31,10 +26,10 @@ static void offer_predict(struct ir_facts *facts, struct program *program)
     facts->last_dtype = last->dtype;
     facts->n_outputs = signature->n_outputs;
     for (size_t i = 0; i < signature->n_outputs; i++)
-        if (facts->output_stride < aligned(byte_size(&signature->outputs[i], 1)))
-            facts->output_stride = aligned(byte_size(&signature->outputs[i], 1));
+        if (facts->output_stride < aligned(tensor_spec_bytes(&signature->outputs[i], 1)))
+            facts->output_stride = aligned(tensor_spec_bytes(&signature->outputs[i], 1));
     facts->input_at = aligned(program->scratch_size);
-    facts->pointers_at = facts->input_at + aligned(byte_size(signature->inputs, 1));
+    facts->pointers_at = facts->input_at + aligned(tensor_spec_bytes(signature->inputs, 1));
     facts->outputs_at = facts->pointers_at + aligned(signature->n_outputs * sizeof(uint64_t));
     program->scratch_size = facts->outputs_at + signature->n_outputs * facts->output_stride;
 }
@@ -59,17 +54,17 @@ static bool make_probe(const struct signature_file *file, struct arena *arena, s
 {
     size_t batch = file->is_batched ? PROBE_ROWS : 1, size = 0;
     for (size_t i = 0; i < file->n_inputs + file->n_outputs; i++)
-        size += byte_size(&file->tensors[i], batch);
+        size += tensor_spec_bytes(&file->tensors[i], batch);
     batch = size > MAX_PROBE_BYTES ? 1 : batch;
     struct bytes *inputs = arena_array(arena, file->n_inputs, sizeof *inputs);
     uint32_t state = 1;
     for (size_t i = 0; inputs && i < file->n_inputs; i++) {
         const struct tensor_spec *spec = &file->tensors[i];
-        void *values = arena_array(arena, byte_size(spec, batch), 1);
+        void *values = arena_array(arena, tensor_spec_bytes(spec, batch), 1);
         if (!values)
             return false;
         fill_tame(spec, values, tensor_spec_count(spec, batch), &state);
-        inputs[i] = (struct bytes){values, byte_size(spec, batch)};
+        inputs[i] = (struct bytes){values, tensor_spec_bytes(spec, batch)};
     }
     *probe = (struct probe){.batch = batch, .inputs = inputs};
     return inputs;

@@ -35,18 +35,10 @@ bool describe_tensors(const struct builder *b, const bool *in_rows, struct progr
     return s->inputs && s->outputs;
 }
 
-static size_t spec_bytes(const struct tensor_spec *spec, int64_t rows)
-{
-    size_t size = dtype_size(spec->dtype);
-    for (size_t i = 0; i < spec->rank; i++)
-        size *= (size_t)(spec->shape[i] == FM_BATCH ? rows : spec->shape[i]);
-    return size;
-}
-
 static size_t take_scratch(struct program *program, size_t size)
 {
     size_t offset = program->scratch_size;
-    program->scratch_size += (size + BUFFER_ALIGNMENT - 1) & -(size_t)BUFFER_ALIGNMENT;
+    program->scratch_size += round_up(size, BUFFER_ALIGNMENT);
     return offset;
 }
 
@@ -61,7 +53,8 @@ static bool fixed_rows_are_independent(const struct builder *b, int64_t count)
 static bool can_predict(const struct builder *b, const struct signature *s)
 {
     const struct tensor_spec *input = s->inputs, *last = &s->outputs[s->n_outputs - 1];
-    if (s->n_inputs != 1 || input->rank != 2 || !spec_bytes(input, 1) || !spec_bytes(last, 1))
+    if (s->n_inputs != 1 || input->rank != 2 || !tensor_spec_bytes(input, 1) ||
+        !tensor_spec_bytes(last, 1))
         return false;
     int64_t count = input->shape[0];
     return count == 1 || (last->rank > 0 && last->shape[0] == count &&
@@ -76,7 +69,7 @@ bool offer_prediction(const struct builder *b, struct tensor_plan *plan, struct 
     const struct tensor_spec *input = s->inputs, *last = &s->outputs[s->n_outputs - 1];
     int64_t block = plan->has_batch ? plan->schedules[0].rows : input->shape[0];
     s->n_features = (size_t)input->shape[1];
-    s->predict_width = spec_bytes(last, block) / dtype_size(last->dtype) / (size_t)block;
+    s->predict_width = tensor_spec_bytes(last, block) / fm_dtype_size(last->dtype) / (size_t)block;
     bool binary = s->classes.count == 2 && s->predict_width == 2;
     s->predict_width -= binary;
 
@@ -91,12 +84,12 @@ bool offer_prediction(const struct builder *b, struct tensor_plan *plan, struct 
     words[PREDICT_BINARY] = binary;
     words[PREDICT_INPUT_DTYPE] = input->dtype;
     words[PREDICT_OUTPUT_DTYPE] = last->dtype;
-    words[PREDICT_INPUT_OFFSET] = take_scratch(program, spec_bytes(input, block));
+    words[PREDICT_INPUT_OFFSET] = take_scratch(program, tensor_spec_bytes(input, block));
     words[PREDICT_POINTERS_OFFSET] = take_scratch(program, s->n_outputs * sizeof(uint64_t));
     words[PREDICT_N_OUTPUTS] = s->n_outputs;
     for (size_t i = 0; i < s->n_outputs; i++)
         words[PREDICT_OUTPUT_OFFSETS + i] =
-            take_scratch(program, spec_bytes(&s->outputs[i], block));
+            take_scratch(program, tensor_spec_bytes(&s->outputs[i], block));
     plan->predict_words = words;
     return true;
 }
@@ -105,7 +98,8 @@ static size_t probe_bytes(const struct signature *s, int64_t rows)
 {
     size_t size = 0;
     for (size_t i = 0; i < s->n_inputs + s->n_outputs; i++)
-        size += spec_bytes(i < s->n_inputs ? &s->inputs[i] : &s->outputs[i - s->n_inputs], rows);
+        size +=
+            tensor_spec_bytes(i < s->n_inputs ? &s->inputs[i] : &s->outputs[i - s->n_inputs], rows);
     return size;
 }
 
@@ -113,7 +107,7 @@ static size_t probe_bytes(const struct signature *s, int64_t rows)
 static scalar probe_element(fm_dtype dtype, uint64_t input, uint64_t position)
 {
     uint64_t bits = XXH3_64bits_withSeed(&position, sizeof position, input);
-    if (dtype_is_float(dtype))
+    if (fm_dtype_is_float(dtype))
         return scalar_from_double(dtype, (double)(bits >> 11) * 0x1p-52 - 1);
     return dtype == FM_BOOL ? bits % 2 : 1 + bits % 3;
 }
@@ -131,11 +125,11 @@ bool make_probe(const struct tensor_plan *plan, struct arena *arena, struct prog
     struct bytes *inputs = arena_array(arena, s->n_inputs + 1, sizeof *inputs);
     for (size_t i = 0; inputs && i < s->n_inputs; i++) {
         fm_dtype dtype = s->inputs[i].dtype;
-        size_t size = spec_bytes(&s->inputs[i], rows);
+        size_t size = tensor_spec_bytes(&s->inputs[i], rows);
         unsigned char *data = arena_array(arena, size + 1, 1);
         if (!data)
             return false;
-        for (size_t k = 0; k < size / dtype_size(dtype); k++)
+        for (size_t k = 0; k < size / fm_dtype_size(dtype); k++)
             scalar_store(dtype, data, (int64_t)k, probe_element(dtype, i, k));
         inputs[i] = (struct bytes){data, size};
     }

@@ -7,25 +7,11 @@
 #include <stdint.h>
 #include <stdio.h>
 
-#include "fatmodel.h"
 #include "pack/base/bytes.h"
+#include "pack/tensor/type.h"
 
-enum { TENSOR_MAX_RANK = 12, TENSOR_MAX_NESTING = 64, TENSOR_MAX_OPS = 1000000 };
+enum { TENSOR_MAX_NESTING = 64, TENSOR_MAX_OPS = 1000000 };
 enum { TENSOR_MAX_TREE = 32 };
-
-/* One number for each of some axes: sizes, axis numbers, strides. */
-struct dims {
-    int count;
-    int64_t at[TENSOR_MAX_RANK];
-};
-#define DIMS(...)                                                                                  \
-    ((struct dims){(int)(sizeof((int64_t[]){__VA_ARGS__}) / sizeof(int64_t)), {__VA_ARGS__}})
-#define NO_DIMS ((struct dims){0})
-
-struct type {
-    fm_dtype dtype;
-    struct dims shape;
-};
 
 /* X(id, name, operands, the dtypes it takes). The math library calls MATH ones fm_NAME[f]. */
 // clang-format off
@@ -171,28 +157,6 @@ struct graph {
     struct region *body;
     size_t n_values;
 };
-
-size_t dtype_size(fm_dtype dtype);
-const char *dtype_name(fm_dtype dtype); /* "f32" */
-bool dtype_is_float(fm_dtype dtype);
-bool dtype_is_signed(fm_dtype dtype); /* a signed integer */
-
-int64_t dims_product(struct dims dims);
-bool dims_equal(struct dims a, struct dims b);
-int dims_find(struct dims dims, int64_t number); /* its position, or -1 */
-/* Past TENSOR_MAX_RANK it stores nothing, and leaves a count that the builder refuses. */
-void dims_push(struct dims *dims, int64_t number);
-struct dims dims_range(int64_t from, int64_t to);
-struct dims dims_repeat(int count, int64_t number);
-
-bool type_equal(struct type a, struct type b);
-int64_t type_elements(struct type type);
-int64_t type_bytes(struct type type);
-
-struct type_text {
-    char text[16 + TENSOR_MAX_RANK * 22];
-};
-struct type_text type_text(struct type type); /* "f32[2,3]" */
 
 const char *opcode_name(enum opcode code);
 bool opcode_is_elementwise(enum opcode code);

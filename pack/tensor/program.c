@@ -159,8 +159,7 @@ static bool fill_program(struct job *job, struct program *program)
                                 .plan = job->plan,
                                 .passes = tensor_passes};
     for (size_t i = 0; i < job->plan->n_schedules; i++) {
-        size_t size = ((size_t)job->plan->schedules[i].scratch_size + BUFFER_ALIGNMENT - 1) &
-                      -(size_t)BUFFER_ALIGNMENT;
+        size_t size = round_up((size_t)job->plan->schedules[i].scratch_size, BUFFER_ALIGNMENT);
         program->scratch_size = size > program->scratch_size ? size : program->scratch_size;
     }
     if (job->model->classes) {

@@ -2,13 +2,14 @@
 
 #include <inttypes.h>
 #include <math.h>
+#include <stdalign.h>
 #include <string.h>
 
 #include "variants/math/functions.h"
 
 static int width(fm_dtype dtype)
 {
-    return dtype == FM_BOOL ? 1 : 8 * (int)dtype_size(dtype);
+    return dtype == FM_BOOL ? 1 : 8 * (int)fm_dtype_size(dtype);
 }
 
 static scalar all_ones(fm_dtype dtype)
@@ -24,36 +25,22 @@ static int64_t sign_extend(fm_dtype dtype, scalar x)
 scalar scalar_load(fm_dtype dtype, const void *elements, int64_t position)
 {
     scalar x = 0;
-    size_t size = dtype_size(dtype);
+    size_t size = fm_dtype_size(dtype);
     memcpy(&x, (const char *)elements + (size_t)position * size, size);
     return dtype == FM_BOOL ? x != 0 : x;
 }
 
 void scalar_store(fm_dtype dtype, void *elements, int64_t position, scalar x)
 {
-    size_t size = dtype_size(dtype);
+    size_t size = fm_dtype_size(dtype);
     memcpy((char *)elements + (size_t)position * size, &x, size);
 }
 
-static int fraction_bits(fm_dtype half)
-{
-    return half == FM_F16 ? 10 : 7;
-}
-
-static double half_to_double(fm_dtype half, scalar x)
-{
-    int fraction = fraction_bits(half), top = 0x7fff >> fraction;
-    int exponent = (int)(x & 0x7fff) >> fraction, mantissa = (int)x & ((1 << fraction) - 1);
-    double magnitude = mantissa ? NAN : INFINITY;
-    if (exponent < top)
-        magnitude = ldexp(exponent ? mantissa + (1 << fraction) : mantissa,
-                          (exponent ? exponent : 1) - top / 2 - fraction);
-    return x & 0x8000 ? -magnitude : magnitude;
-}
-
+/* The nearest f16 or bf16, ties to even. The leading one adds the last unit of the exponent, and
+ * rounding up carries into it. */
 static scalar half_from_double(fm_dtype half, double number)
 {
-    int fraction = fraction_bits(half), top = 0x7fff >> fraction, bias = top / 2;
+    int fraction = half == FM_F16 ? 10 : 7, top = 0x7fff >> fraction, bias = top / 2;
     scalar sign = signbit(number) ? 0x8000 : 0, infinity = (scalar)top << fraction;
     if (isnan(number))
         return infinity | 1U << (fraction - 1);
@@ -71,21 +58,9 @@ static scalar float_bits(float number)
 
 double scalar_to_double(fm_dtype dtype, scalar x)
 {
-    float single;
-    double number;
-    switch (dtype) {
-    case FM_F16:
-    case FM_BF16:
-        return half_to_double(dtype, x);
-    case FM_F32:
-        scalar_store(dtype, &single, 0, x);
-        return single;
-    case FM_F64:
-        scalar_store(dtype, &number, 0, x);
-        return number;
-    default:
-        return dtype_is_signed(dtype) ? (double)sign_extend(dtype, x) : (double)x;
-    }
+    alignas(scalar) unsigned char element[sizeof x];
+    memcpy(element, &x, sizeof x);
+    return fm_element_value(dtype, element, 0);
 }
 
 static scalar saturate(fm_dtype dtype, double number)
@@ -118,17 +93,17 @@ scalar scalar_from_double(fm_dtype dtype, double number)
 
 scalar scalar_convert(fm_dtype from, fm_dtype to, scalar x)
 {
-    if (dtype_is_float(from) || to == FM_BOOL || to == FM_F64)
+    if (fm_dtype_is_float(from) || to == FM_BOOL || to == FM_F64)
         return scalar_from_double(to, scalar_to_double(from, x));
     bool is_signed = dtype_is_signed(from);
-    if (dtype_is_float(to))
+    if (fm_dtype_is_float(to))
         return scalar_from_double(to, is_signed ? (float)sign_extend(from, x) : (float)x);
     return (is_signed ? (scalar)sign_extend(from, x) : x) & all_ones(to);
 }
 
 void scalar_print(fm_dtype dtype, scalar x, FILE *out)
 {
-    if (dtype_is_float(dtype))
+    if (fm_dtype_is_float(dtype))
         fprintf(out, "%.*g", dtype == FM_F64 ? 17 : 9, scalar_to_double(dtype, x));
     else if (dtype_is_signed(dtype))
         fprintf(out, "%" PRId64, sign_extend(dtype, x));
@@ -139,7 +114,7 @@ void scalar_print(fm_dtype dtype, scalar x, FILE *out)
 bool scalar_compare(enum comparison direction, fm_dtype dtype, scalar x, scalar y)
 {
     bool less = x < y, equal = x == y, greater = x > y;
-    if (dtype_is_float(dtype)) {
+    if (fm_dtype_is_float(dtype)) {
         double a = scalar_to_double(dtype, x), b = scalar_to_double(dtype, y);
         less = a < b;
         equal = a == b;
@@ -274,7 +249,7 @@ static scalar apply_integer(enum opcode code, fm_dtype dtype, scalar x, scalar y
 
 scalar scalar_apply(enum opcode code, fm_dtype dtype, scalar x, scalar y)
 {
-    if (!dtype_is_float(dtype))
+    if (!fm_dtype_is_float(dtype))
         return apply_integer(code, dtype, x, y) & all_ones(dtype);
     /* A double has enough bits that rounding twice gives f32's own +, -, *, / and sqrt. */
     return scalar_from_double(dtype, apply_float(code, dtype == FM_F32, scalar_to_double(dtype, x),

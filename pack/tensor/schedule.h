@@ -98,15 +98,15 @@ struct block {
     struct step *first, *last;
 };
 
-/* A sort's nest has the comparison as its guard; arguments 0 and 1 get the order, and are spare.
- * A while has two blocks and a case has any number; argument 0 is the condition or index.
- * A call's arguments end with its scratch; a forest's are table, rows, result and scratch. */
 /* A function of type predict_body. Its first argument is the forest's tables. */
 struct forest_call {
     const char *symbol;
     unsigned flags; /* FM_CALL_RAW or FM_CALL_LEAF; FM_CALL_F32 is added as needed */
 };
 
+/* A sort's nest has the comparison as its guard; arguments 0 and 1 get the order, and are spare.
+ * A while has two blocks and a case has any number; argument 0 is the condition or index.
+ * A call's arguments end with its scratch; a forest's are table, rows, result and scratch. */
 struct step {
     enum step_kind kind;
     struct step *next;

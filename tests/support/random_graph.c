@@ -71,7 +71,7 @@ static struct value *fresh(struct maker *m, struct type type)
         double number =
             awkward ? random_awkward_float(&m->random) : random_between(&m->random, -4, 9);
         scalar x = scalar_from_double(type.dtype, type.dtype == FM_BOOL ? number > 2 : number);
-        if (awkward && !dtype_is_float(type.dtype) && below(m, 2))
+        if (awkward && !fm_dtype_is_float(type.dtype) && below(m, 2))
             x = scalar_convert(FM_U64, type.dtype, random_bits(&m->random));
         scalar_store(type.dtype, contents, i, x);
     }
@@ -125,7 +125,7 @@ static struct value *elementwise(struct maker *m, struct value *x)
     int64_t which =
         below(m, 2) ? OP_ADD + below(m, 3) : below(m, below(m, 4) ? OP_EXP + 1 : OP_COMPARE);
     char takes = ops[which].takes[0];
-    bool is_float = dtype_is_float(x->type.dtype), is_bool = x->type.dtype == FM_BOOL;
+    bool is_float = fm_dtype_is_float(x->type.dtype), is_bool = x->type.dtype == FM_BOOL;
     if ((takes == 'F' || takes == 'M') && !is_float)
         x = tensor_convert(m->b, x, (fm_dtype)(FM_F16 + below(m, 4)));
     else if (((takes == 'I' || takes == 'B') && is_float) ||

@@ -1,35 +1,5 @@
 #include "pack/readers/onnx/compose.h"
 
-struct dims dims_part(struct dims dims, int from, int to)
-{
-    struct dims part = NO_DIMS;
-    for (int i = from < 0 ? 0 : from; i < to && i < dims.count && i < TENSOR_MAX_RANK; i++)
-        dims_push(&part, dims.at[i]);
-    return part;
-}
-
-struct dims dims_joined(struct dims first, struct dims second)
-{
-    for (int i = 0; i < second.count; i++)
-        dims_push(&first, i < TENSOR_MAX_RANK ? second.at[i] : 0);
-    return first;
-}
-
-struct dims dims_spliced(struct dims dims, int from, int to, struct dims middle)
-{
-    return dims_joined(dims_joined(dims_part(dims, 0, from), middle),
-                       dims_part(dims, to, dims.count));
-}
-
-struct dims axes_except(int rank, struct dims axes)
-{
-    struct dims others = NO_DIMS;
-    for (int i = 0; i < rank; i++)
-        if (dims_find(axes, i) < 0)
-            dims_push(&others, i);
-    return others;
-}
-
 struct value *filled(struct builder *b, struct value *scalar, struct dims shape)
 {
     return tensor_broadcast_to(b, tensor_reshape(b, scalar, NO_DIMS), shape);
@@ -155,7 +125,7 @@ struct value *mean_keeping(struct builder *b, struct value *x, struct dims axes)
 struct value *arg_extreme(struct builder *b, enum opcode code, struct value *x, int axis, bool last)
 {
     struct value *wins = equal(b, x, reduce_keeping(b, code, x, DIMS(axis)));
-    if (dtype_is_float(x->type.dtype))
+    if (fm_dtype_is_float(x->type.dtype))
         wins = either(b, wins, unequal(b, x, x));
     enum opcode pick = last ? OP_MAX : OP_MIN;
     struct value *position = tensor_iota(b, (struct type){FM_I32, x->type.shape}, axis);

@@ -60,12 +60,6 @@ static inline struct value *plus(struct builder *b, struct value *x, double term
     return add(b, x, like(b, x, term));
 }
 
-/* `dims` with its entries from `from` up to `to` replaced by `middle`. */
-struct dims dims_spliced(struct dims dims, int from, int to, struct dims middle);
-struct dims dims_part(struct dims dims, int from, int to);
-struct dims dims_joined(struct dims first, struct dims second);
-struct dims axes_except(int rank, struct dims axes);
-
 struct value *filled(struct builder *b, struct value *scalar, struct dims shape);
 struct value *positions(struct builder *b, int64_t count);             /* int64: 0, 1, ... */
 struct value *with_axis(struct builder *b, struct value *x, int axis); /* a new one, of size 1 */

@@ -4,16 +4,6 @@
 #include "pack/readers/onnx/compose.h"
 #include "pack/readers/onnx/lower.h"
 
-fm_dtype onnx_dtype(int64_t data_type)
-{
-    static const fm_dtype dtypes[] = {
-        [1] = FM_F32,  [2] = FM_U8,   [3] = FM_I8,    [4] = FM_U16,  [5] = FM_I16,
-        [6] = FM_I32,  [7] = FM_I64,  [9] = FM_BOOL,  [10] = FM_F16, [11] = FM_F64,
-        [12] = FM_U32, [13] = FM_U64, [16] = FM_BF16,
-    };
-    return (uint64_t)data_type < sizeof dtypes / sizeof *dtypes ? dtypes[data_type] : 0;
-}
-
 void onnx_adopt_error(struct onnx_reader *reader)
 {
     struct error cause = *reader->source->error;
@@ -31,14 +21,6 @@ void onnx_remember(struct onnx_reader *reader, const void *message, const void *
     const void *key = arena_copy(arena, &message, 1, sizeof message);
     if (!key || !onnx_table_put(&reader->decoded, arena, key, sizeof message, decoded))
         tensor_fail(reader->b, "out of memory");
-}
-
-static struct dims shape_from(size_t rank, const int64_t *sizes)
-{
-    struct dims shape = NO_DIMS;
-    for (size_t i = 0; i < rank && i <= TENSOR_MAX_RANK; i++)
-        dims_push(&shape, sizes[i]);
-    return shape;
 }
 
 struct operand onnx_strings(struct onnx_reader *reader, size_t count,
@@ -76,7 +58,7 @@ static const void *contents_of(struct onnx_reader *reader, const Onnx__TensorPro
 
 struct operand onnx_constant(struct onnx_reader *reader, const Onnx__TensorProto *tensor)
 {
-    struct type type = {onnx_dtype(tensor->data_type), shape_from(tensor->n_dims, tensor->dims)};
+    struct type type = {onnx_dtype(tensor->data_type), dims_from(tensor->n_dims, tensor->dims)};
     if (tensor->data_type != ONNX__TENSOR_PROTO__DATA_TYPE__STRING)
         return (struct operand){.tensor =
                                     tensor_constant(reader->b, type, contents_of(reader, tensor))};
@@ -95,7 +77,7 @@ struct operand onnx_sparse_constant(struct onnx_reader *reader,
                                     tensor_fail(b, "a sparse tensor lacks numbers or indices")};
     struct value *values = onnx_constant(reader, proto->values).tensor;
     struct value *indices = onnx_constant(reader, proto->indices).tensor;
-    struct value *whole = filled(b, like(b, values, 0), shape_from(proto->n_dims, proto->dims));
+    struct value *whole = filled(b, like(b, values, 0), dims_from(proto->n_dims, proto->dims));
     struct value *target =
         rank_of(indices) == 1 ? tensor_reshape(b, whole, DIMS(type_elements(whole->type))) : whole;
     struct dims axes = dims_range(0, rank_of(target));

@@ -97,7 +97,7 @@ static void check_call(struct call *c, const struct onnx_op *op)
 
 static bool is_half(const struct value *x)
 {
-    return x && (x->type.dtype == FM_F16 || x->type.dtype == FM_BF16);
+    return x && dtype_is_half(x->type.dtype);
 }
 
 static void lower_op(struct call *c, const struct onnx_op *op)

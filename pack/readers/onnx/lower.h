@@ -108,7 +108,6 @@ void onnx_follow_batch(struct call *c);
 
 /* ---- constants.c ---- */
 
-fm_dtype onnx_dtype(int64_t data_type); /* 0 if we have none */
 struct operand onnx_constant(struct onnx_reader *reader, const Onnx__TensorProto *tensor);
 struct operand onnx_sparse_constant(struct onnx_reader *reader,
                                     const Onnx__SparseTensorProto *proto);

@@ -129,7 +129,7 @@ static void settle_classes(struct onnx_graph *g, const struct operand *outputs, 
     for (size_t i = 0; i < count; i++)
         text = outputs[i].labels ? outputs[i].labels : text;
     struct labels classes = text ? *text : g->reader.classes;
-    bool scored = dtype_is_float(last.dtype) && last.shape.count == 2 && classes.count > 1 &&
+    bool scored = fm_dtype_is_float(last.dtype) && last.shape.count == 2 && classes.count > 1 &&
                   (size_t)last.shape.at[1] == classes.count;
     g->classes.labels = text || scored ? classes : (struct labels){0};
     g->classes.gives_probabilities = scored && !g->reader.raw_scores;

@@ -5,6 +5,7 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+#include "fatmodel.h"
 #include "onnx.pb-c.h"
 #include "pack/source.h"
 
@@ -41,7 +42,7 @@ bool onnx_attribute_doubles(const struct source *source, const Onnx__NodeProto *
 
 /* "float32", "string" and so on, for any value of TensorProto.data_type. */
 const char *onnx_type_name(int64_t data_type);
-size_t onnx_type_size(int64_t data_type); /* 0 unless it is a number or boolean that we read */
+fm_dtype onnx_dtype(int64_t data_type); /* 0 if we have none */
 
 /* The elements, little-endian and in C order, wherever the tensor keeps them. Their number is the
  * product of tensor->dims, none of which is negative. */

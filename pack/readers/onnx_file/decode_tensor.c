@@ -8,30 +8,33 @@
 #include <sys/stat.h>
 
 #include "pack/readers/onnx_file/decode.h"
+#include "pack/tensor/type.h"
 
 #define TYPE(name) ONNX__TENSOR_PROTO__DATA_TYPE__##name
 
+/* By TensorProto.data_type: our dtype, or else the type's name. */
 static const struct {
+    fm_dtype dtype;
     const char *name;
-    size_t size;
 } types[] = {
-    {"undefined", 0},      {"float32", 4},      {"uint8", 1},          {"int8", 1},
-    {"uint16", 2},         {"int16", 2},        {"int32", 4},          {"int64", 8},
-    {"string", 0},         {"bool", 1},         {"float16", 2},        {"float64", 8},
-    {"uint32", 4},         {"uint64", 8},       {"complex64", 0},      {"complex128", 0},
-    {"bfloat16", 2},       {"float8e4m3fn", 0}, {"float8e4m3fnuz", 0}, {"float8e5m2", 0},
-    {"float8e5m2fnuz", 0}, {"uint4", 0},        {"int4", 0},           {"float4e2m1", 0},
-    {"float8e8m0", 0},     {"uint2", 0},        {"int2", 0},
+    {0, "undefined"},      {FM_F32, NULL},      {FM_U8, NULL},         {FM_I8, NULL},
+    {FM_U16, NULL},        {FM_I16, NULL},      {FM_I32, NULL},        {FM_I64, NULL},
+    {0, "string"},         {FM_BOOL, NULL},     {FM_F16, NULL},        {FM_F64, NULL},
+    {FM_U32, NULL},        {FM_U64, NULL},      {0, "complex64"},      {0, "complex128"},
+    {FM_BF16, NULL},       {0, "float8e4m3fn"}, {0, "float8e4m3fnuz"}, {0, "float8e5m2"},
+    {0, "float8e5m2fnuz"}, {0, "uint4"},        {0, "int4"},           {0, "float4e2m1"},
+    {0, "float8e8m0"},     {0, "uint2"},        {0, "int2"},
 };
+
+fm_dtype onnx_dtype(int64_t data_type)
+{
+    return (uint64_t)data_type < sizeof types / sizeof *types ? types[data_type].dtype : 0;
+}
 
 const char *onnx_type_name(int64_t data_type)
 {
-    return (uint64_t)data_type < sizeof types / sizeof *types ? types[data_type].name : "unknown";
-}
-
-size_t onnx_type_size(int64_t data_type)
-{
-    return (uint64_t)data_type < sizeof types / sizeof *types ? types[data_type].size : 0;
+    bool foreign = (uint64_t)data_type < sizeof types / sizeof *types && types[data_type].name;
+    return foreign ? types[data_type].name : fm_dtype_name(onnx_dtype(data_type));
 }
 
 static const char *external_entry(const Onnx__TensorProto *tensor, const char *key,
@@ -145,7 +148,7 @@ static bool read_list(const struct source *source, const Onnx__TensorProto *tens
                       struct bytes *out)
 {
     struct list list = typed_list(tensor);
-    size_t size = onnx_type_size(tensor->data_type);
+    size_t size = fm_dtype_size(onnx_dtype(tensor->data_type));
     if (list.count != out->size / size)
         return fail(source->error, "it has %zu elements, but its shape needs %zu", list.count,
                     out->size / size);
@@ -165,7 +168,7 @@ static bool read_list(const struct source *source, const Onnx__TensorProto *tens
 static bool read_bytes(const struct source *source, const Onnx__TensorProto *tensor,
                        struct bytes *out)
 {
-    *out = (struct bytes){.size = onnx_type_size(tensor->data_type)};
+    *out = (struct bytes){.size = fm_dtype_size(onnx_dtype(tensor->data_type))};
     if (!out->size)
         return fail(source->error, "type %s is not supported", onnx_type_name(tensor->data_type));
     for (size_t i = 0; i < tensor->n_dims; i++) {
@@ -192,48 +195,22 @@ bool onnx_tensor_bytes(const struct source *source, const Onnx__TensorProto *ten
     return read_bytes(source, tensor, out) || fail_in(source->error, "tensor '%s': ", tensor->name);
 }
 
-static double element_as_double(int32_t type, const void *items, size_t i)
-{
-    switch (type) {
-    case TYPE(FLOAT):
-        return ((const float *)items)[i];
-    case TYPE(DOUBLE):
-        return ((const double *)items)[i];
-    case TYPE(INT8):
-        return ((const int8_t *)items)[i];
-    case TYPE(INT16):
-        return ((const int16_t *)items)[i];
-    case TYPE(INT32):
-        return ((const int32_t *)items)[i];
-    case TYPE(INT64):
-        return (double)((const int64_t *)items)[i];
-    case TYPE(UINT16):
-        return ((const uint16_t *)items)[i];
-    case TYPE(UINT32):
-        return ((const uint32_t *)items)[i];
-    case TYPE(UINT64):
-        return (double)((const uint64_t *)items)[i];
-    default:
-        return ((const uint8_t *)items)[i];
-    }
-}
-
 bool onnx_tensor_doubles(const struct source *source, const Onnx__TensorProto *tensor,
                          struct onnx_doubles *out)
 {
-    size_t size = onnx_type_size(tensor->data_type);
-    if (!size || tensor->data_type == TYPE(FLOAT16) || tensor->data_type == TYPE(BFLOAT16))
+    fm_dtype dtype = onnx_dtype(tensor->data_type);
+    if (!dtype || dtype_is_half(dtype))
         return fail(source->error, "tensor '%s': type %s is not supported here", tensor->name,
                     onnx_type_name(tensor->data_type));
     struct bytes bytes;
     if (!onnx_tensor_bytes(source, tensor, &bytes))
         return false;
-    size_t count = bytes.size / size;
+    size_t count = bytes.size / fm_dtype_size(dtype);
     double *items = arena_array(source->arena, count, sizeof *items);
     if (!items)
         return fail_memory(source->error);
     for (size_t i = 0; i < count; i++)
-        items[i] = element_as_double(tensor->data_type, bytes.data, i);
+        items[i] = fm_element_value(dtype, bytes.data, (ptrdiff_t)i);
     *out = (struct onnx_doubles){count, items};
     return true;
 }

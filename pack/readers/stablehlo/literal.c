@@ -6,32 +6,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "pack/tensor/ir.h"
-
-/* The bits of the nearest 16-bit float, ties to even. */
-static uint64_t narrow_float(double number, int fraction_bits)
-{
-    int bias = (1 << (14 - fraction_bits)) - 1;
-    double infinity = ldexp(2 * bias + 1, fraction_bits);
-    int exponent = fabs(number) < ldexp(1, 1 - bias) ? 1 - bias : ilogb(number);
-    /* The leading one adds the last unit of the exponent, and rounding up carries into it. */
-    double bits = ldexp(exponent + bias - 1, fraction_bits) +
-                  nearbyint(ldexp(fabs(number), fraction_bits - exponent));
-    return (uint64_t)fmin(bits, infinity) | (signbit(number) ? 0x8000 : 0);
-}
-
-static uint64_t float_bits(double number, fm_dtype dtype)
-{
-    uint64_t bits = 0;
-    float single = (float)number;
-    if (dtype == FM_F64)
-        memcpy(&bits, &number, sizeof number);
-    else if (dtype == FM_F32)
-        memcpy(&bits, &single, sizeof single);
-    else
-        bits = narrow_float(number, dtype == FM_F16 ? 10 : 7);
-    return bits;
-}
+#include "pack/tensor/scalar.h"
 
 /* Returns the text after the element, or NULL. Hexadecimal gives the bits, even of a float. */
 static const char *read_element(const char *at, fm_dtype dtype, uint64_t *bits)
@@ -46,14 +21,14 @@ static const char *read_element(const char *at, fm_dtype dtype, uint64_t *bits)
     if (!isdigit((unsigned char)*digits))
         return NULL;
     bool hexadecimal = digits[1] == 'x';
-    if (dtype_is_float(dtype) && (!hexadecimal || negative)) {
+    if (fm_dtype_is_float(dtype) && (!hexadecimal || negative)) {
         double number = strtod(at, &after);
         if (hexadecimal || !isfinite(number))
             return NULL;
-        *bits = float_bits(number, dtype);
+        *bits = scalar_from_double(dtype, number);
         return after;
     }
-    uint64_t most = dtype == FM_BOOL ? 1 : UINT64_MAX >> (64 - 8 * dtype_size(dtype));
+    uint64_t most = dtype == FM_BOOL ? 1 : UINT64_MAX >> (64 - 8 * fm_dtype_size(dtype));
     errno = 0;
     uint64_t size = strtoull(digits, &after, hexadecimal ? 16 : 10);
     *bits = (negative ? -size : size) & most;
@@ -63,7 +38,7 @@ static const char *read_element(const char *at, fm_dtype dtype, uint64_t *bits)
 static bool decode_list(struct hlo_text text, fm_dtype dtype, struct arena *arena,
                         struct hlo_literal *literal, struct error *error)
 {
-    size_t size = dtype_size(dtype), found = 0;
+    size_t size = fm_dtype_size(dtype), found = 0;
     literal->splat = text.length && *text.start != '[';
     size_t wanted = literal->splat ? 1 : literal->count;
     size_t room = wanted < text.length ? wanted : text.length;
@@ -107,7 +82,7 @@ static bool decode_bytes(const char *digits, unsigned char *out, size_t count)
 static bool decode_blob(struct hlo_text digits, fm_dtype dtype, struct arena *arena,
                         struct hlo_literal *literal, struct error *error)
 {
-    size_t size = dtype_size(dtype), count = literal->count, n_bytes = digits.length / 2;
+    size_t size = fm_dtype_size(dtype), count = literal->count, n_bytes = digits.length / 2;
     bool whole = n_bytes == count * size;
     /* TensorFlow packs booleans into bits, lowest first. */
     bool packed = !whole && dtype == FM_BOOL && n_bytes == (count + 7) / 8;

@@ -183,7 +183,7 @@ static enum hlo_batch_use batch_use_of(const struct hlo_step *step, const struct
 /* A polynomial in a large batch size that comes to a small number is a constant, as b - b is. */
 static bool batch_cancels(struct hlo_lowering *lowering, struct hlo_values values)
 {
-    if (values.count != 1 || dtype_is_float(values.at[0]->type.dtype))
+    if (values.count != 1 || fm_dtype_is_float(values.at[0]->type.dtype))
         return false;
     int64_t count = type_elements(values.at[0]->type);
     const int64_t *known = count <= TENSOR_MAX_RANK ? tensor_ints(lowering->b, values.at[0]) : NULL;

@@ -68,6 +68,13 @@ struct hlo_rule {
 extern const struct hlo_rule hlo_elementwise_rules[], hlo_shape_rules[], hlo_region_rules[],
     hlo_network_rules[], hlo_linalg_rules[], hlo_random_rules[];
 
+/* code(x, number), where the number has x's dtype. */
+static inline struct value *with_number(struct builder *b, enum opcode code, struct value *x,
+                                        uint64_t number)
+{
+    return tensor_binary(b, code, x, tensor_int(b, x->type.dtype, (int64_t)number));
+}
+
 /* lower.c */
 /* Lowers the region's ops in place, and returns the operands of its return. */
 struct hlo_values hlo_inline(struct hlo_lowering *lowering, const struct hlo_region *region,

@@ -49,7 +49,7 @@ static void lower_clamp(struct hlo_step *step)
 static void lower_convert(struct hlo_step *step)
 {
     fm_dtype dtype = hlo_result_type(step, 0).dtype;
-    step->piecewise = dtype_size(dtype) < 4; /* it may saturate */
+    step->piecewise = fm_dtype_size(dtype) < 4; /* it may saturate */
     step->y[0] = tensor_convert(step->b, step->x[0], dtype);
 }
 
@@ -76,12 +76,6 @@ static void lower_is_infinite(struct hlo_step *step)
     struct value *x = step->detail ? step->x[0] : tensor_unary(b, OP_ABS, step->x[0]);
     double infinity = step->detail < 0 ? -__builtin_inf() : __builtin_inf();
     step->y[0] = tensor_compare(b, COMPARE_EQ, false, x, tensor_float(b, x->type.dtype, infinity));
-}
-
-static struct value *with_number(struct builder *b, enum opcode code, struct value *x,
-                                 uint64_t number)
-{
-    return tensor_binary(b, code, x, tensor_int(b, x->type.dtype, (int64_t)number));
 }
 
 /* Clears the low bits, rounding to nearest with ties to even. */
@@ -125,7 +119,7 @@ static void lower_reduce_precision(struct hlo_step *step)
     struct value *x = step->x[0];
     int64_t exponent_bits = hlo_integer(step, "exponent_bits");
     int64_t fraction_bits = hlo_integer(step, "mantissa_bits");
-    if (!dtype_is_float(x->type.dtype) || exponent_bits < 1 || fraction_bits < 0) {
+    if (!fm_dtype_is_float(x->type.dtype) || exponent_bits < 1 || fraction_bits < 0) {
         tensor_fail(b, "it needs floats, and a format with at least one bit of exponent");
         return;
     }

@@ -13,19 +13,16 @@ struct stack {
     int64_t m, n, least;
 };
 
-/* 16-bit floats are computed as f32. */
 static struct value *widened(struct builder *b, struct value *x)
 {
-    return dtype_size(x->type.dtype) == 2 && dtype_is_float(x->type.dtype)
-               ? tensor_convert(b, x, FM_F32)
-               : x;
+    return dtype_is_half(x->type.dtype) ? tensor_convert(b, x, FM_F32) : x;
 }
 
 static bool read_stack(struct hlo_step *step, struct value *x, struct stack *stack)
 {
     struct dims shape = x->type.shape;
     *stack = (struct stack){.step = step, .b = step->b, .a = widened(step->b, x), .batch = shape};
-    if (!dtype_is_float(x->type.dtype) || shape.count < 2) {
+    if (!fm_dtype_is_float(x->type.dtype) || shape.count < 2) {
         tensor_fail(step->b, "it needs matrices of floats, not %s", type_text(x->type).text);
         return false;
     }
@@ -47,10 +44,7 @@ static bool read_square(struct hlo_step *step, struct value *x, struct stack *st
 
 static struct type stacked(const struct stack *stack, fm_dtype dtype, struct dims each)
 {
-    struct type type = {dtype, stack->batch};
-    for (int i = 0; i < each.count; i++)
-        dims_push(&type.shape, each.at[i]);
-    return type;
+    return (struct type){dtype, dims_joined(stack->batch, each)};
 }
 
 static struct type floats(const struct stack *stack, struct dims each)
@@ -102,7 +96,7 @@ static void call(const struct stack *stack, const struct routine *routine, struc
                                                         dtype == FM_F64 ? 'd' : 's', routine->name),
                                  .batch_rank = stack->batch.count,
                                  .scratch_size =
-                                     (size_t)routine->scratch_floats * dtype_size(dtype),
+                                     (size_t)routine->scratch_floats * fm_dtype_size(dtype),
                                  .parameters = routine->parameters};
     size_t n_operands = 0, n_results = 0;
     while (routine->operands[n_operands])

@@ -9,7 +9,8 @@ static fm_dtype working_type(struct hlo_step *step)
     fm_dtype dtype = hlo_result_type(step, 0).dtype;
     for (int i = 0; i < 2; i++) {
         fm_dtype operand = step->x[i]->type.dtype;
-        if (dtype_is_float(operand) && operand != dtype && dtype_size(operand) >= dtype_size(dtype))
+        if (fm_dtype_is_float(operand) && operand != dtype &&
+            fm_dtype_size(operand) >= fm_dtype_size(dtype))
             dtype = operand == FM_F64 ? FM_F64 : FM_F32;
     }
     return dtype;
@@ -40,12 +41,8 @@ static void lower_dot(struct hlo_step *step)
 static struct dims layout_of(struct hlo_step *step, const char *first, const char *second,
                              const char *spatial)
 {
-    struct dims rest = hlo_dims(step, spatial), axes = {0};
-    dims_push(&axes, hlo_integer_or(step, first, 0));
-    dims_push(&axes, hlo_integer_or(step, second, 0));
-    for (int i = 0; i < rest.count; i++)
-        dims_push(&axes, rest.at[i]);
-    return axes;
+    struct dims rest = hlo_dims(step, spatial);
+    return dims_joined(DIMS(hlo_integer_or(step, first, 0), hlo_integer_or(step, second, 0)), rest);
 }
 
 static void lower_convolution(struct hlo_step *step)

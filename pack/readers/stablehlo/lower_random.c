@@ -3,12 +3,6 @@
  * open, and we follow XLA's on the CPU, so that a key gives the numbers that it gives in JAX. */
 #include "pack/readers/stablehlo/lower.h"
 
-static struct value *with_number(struct builder *b, enum opcode code, struct value *x,
-                                 int64_t number)
-{
-    return tensor_binary(b, code, x, tensor_int(b, x->type.dtype, number));
-}
-
 /* A u64 as its low and high u32. */
 static void split_words(struct builder *b, struct value *x, struct value **words)
 {
@@ -104,7 +98,7 @@ static int axis_to_halve(struct dims shape)
 /* state is the key and the counter, which is advanced. */
 static struct value *threefry_bits(struct builder *b, struct value **state, struct type type)
 {
-    bool wide = dtype_size(type.dtype) == 8;
+    bool wide = fm_dtype_size(type.dtype) == 8;
     struct dims shape = type.shape.count ? type.shape : DIMS(1), blocks = shape;
     int axis = axis_to_halve(shape);
     if (!wide)
@@ -127,8 +121,8 @@ static struct value *carried(struct builder *b, struct value *high, struct value
 /* state is the key and the counter's low and high halves, which are advanced. */
 static struct value *philox_bits(struct builder *b, struct value **state, struct type type)
 {
-    int per_block = dtype_size(type.dtype) == 8 ? 2 : 4;
-    int64_t count = type_elements(type), n_blocks = (count + per_block - 1) / per_block;
+    int per_block = fm_dtype_size(type.dtype) == 8 ? 2 : 4;
+    int64_t count = type_elements(type), n_blocks = divide_up(count, per_block);
     struct value *words[4], *low = counters_from(b, state[1], n_blocks);
     split_words(b, low, words);
     split_words(b, carried(b, state[2], state[1], low), words + 2);
@@ -156,7 +150,7 @@ static void lower_bit_generator(struct hlo_step *step)
     int64_t n_words = type_elements(given);
     if (given.dtype != FM_U64 || given.shape.count != 1 || n_words < 2 || n_words > 3)
         tensor_fail(b, "the state must be two or three u64, not %s", type_text(given).text);
-    if (dtype_is_float(type.dtype) || type.dtype == FM_BOOL)
+    if (fm_dtype_is_float(type.dtype) || type.dtype == FM_BOOL)
         tensor_fail(b, "only integer results are supported");
     if (!tensor_ok(b))
         return;

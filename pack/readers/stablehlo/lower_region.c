@@ -262,7 +262,7 @@ static void lower_top_k(struct hlo_step *step)
         parameters[i] = tensor_parameter(b, (struct type){.dtype = i < 2 ? type.dtype : FM_I32});
     enum comparison direction = hlo_integer_or(step, "largest", true) ? COMPARE_GT : COMPARE_LT;
     struct value *before =
-        tensor_compare(b, direction, dtype_is_float(type.dtype), parameters[0], parameters[1]);
+        tensor_compare(b, direction, fm_dtype_is_float(type.dtype), parameters[0], parameters[1]);
     tensor_sort(b, 2, columns, axis, tensor_region_end(b, 1, &before), step->y);
     keep_first(step, axis, k);
 }

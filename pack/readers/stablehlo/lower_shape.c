@@ -47,9 +47,7 @@ static void lower_broadcast_in_dim(struct hlo_step *step)
 
 static void lower_broadcast(struct hlo_step *step)
 {
-    struct dims shape = hlo_dims(step, "broadcast_sizes"), own = step->x[0]->type.shape;
-    for (int i = 0; i < own.count; i++)
-        dims_push(&shape, own.at[i]);
+    struct dims shape = dims_joined(hlo_dims(step, "broadcast_sizes"), step->x[0]->type.shape);
     step->y[0] = tensor_broadcast_to(step->b, step->x[0], shape);
 }
 

@@ -1,5 +1,6 @@
 /* What a rule reads from its op: attributes, declared types and operands known at pack time. */
 #include "pack/readers/stablehlo/lower.h"
+#include "pack/tensor/scalar.h"
 
 /* Room for a low and a high padding of each axis. */
 struct numbers {
@@ -60,8 +61,7 @@ static bool collect_dense(struct hlo_step *step, const struct hlo_attribute *att
         return false;
     for (size_t i = 0; i < literal.count; i++) {
         size_t index = literal.splat ? 0 : i;
-        if (!push(numbers, dtype == FM_BOOL ? ((const unsigned char *)literal.contents)[index]
-                                            : ((const int64_t *)literal.contents)[index]))
+        if (!push(numbers, (int64_t)scalar_load(dtype, literal.contents, (int64_t)index)))
             return false;
     }
     return true;
@@ -103,7 +103,7 @@ static struct numbers known_numbers(struct hlo_step *step, struct value *x)
             tensor_fail(step->b, "a size here depends on how large %s is. Fix that with --dim %s=N",
                         lowering->batch_name, lowering->batch_name);
     }
-    if (dtype_is_float(x->type.dtype) || type_elements(x->type) > 2 * TENSOR_MAX_RANK)
+    if (fm_dtype_is_float(x->type.dtype) || type_elements(x->type) > 2 * TENSOR_MAX_RANK)
         tensor_fail(step->b, "%s is not a short list of sizes", type_text(x->type).text);
     const int64_t *known = tensor_ok(step->b) ? tensor_ints(step->b, x) : NULL;
     if (!known)
@@ -153,10 +153,7 @@ struct type hlo_tensor_type(struct builder *b, const struct hlo_type *type)
         tensor_fail(b, "expected a tensor, found %.*s", HLO_SHOWN(type->text));
     if (!tensor_ok(b))
         return (struct type){.dtype = FM_F32};
-    struct type converted = {.dtype = type->dtype};
-    for (size_t i = 0; i < type->count; i++)
-        dims_push(&converted.shape, type->shape[i]);
-    return converted;
+    return (struct type){type->dtype, dims_from(type->count, type->shape)};
 }
 
 struct type hlo_result_type(struct hlo_step *step, size_t index)

@@ -58,7 +58,7 @@ bool check_values(struct builder *b, size_t count, struct value *const *values)
 
 bool check_type(struct builder *b, struct type type)
 {
-    if (!require(b, dtype_size(type.dtype), "the element type is not supported") ||
+    if (!require(b, fm_dtype_size(type.dtype), "the element type is not supported") ||
         !require(b, type.shape.count >= 0 && type.shape.count <= TENSOR_MAX_RANK,
                  "this needs more than the limit of %d axes", TENSOR_MAX_RANK))
         return false;
@@ -317,7 +317,7 @@ static const void *converted_contents(struct builder *b, struct value *x, fm_dty
 {
     const void *contents = tensor_contents(b, x);
     int64_t count = contents ? type_elements(x->type) : 0;
-    void *numbers = contents ? builder_array(b, (size_t)count, dtype_size(dtype)) : NULL;
+    void *numbers = contents ? builder_array(b, (size_t)count, fm_dtype_size(dtype)) : NULL;
     for (int64_t i = 0; numbers && i < count; i++)
         scalar_store(dtype, numbers, i,
                      scalar_convert(x->type.dtype, dtype, scalar_load(x->type.dtype, contents, i)));

@@ -30,7 +30,7 @@ void tensor_sort(struct builder *b, size_t count, struct value *const *xs, int64
         return;
     }
     struct dims shape = xs[0]->type.shape;
-    struct dims order = join_dims(other_axes(DIMS(axis), shape.count), DIMS(axis));
+    struct dims order = dims_joined(axes_except(shape.count, DIMS(axis)), DIMS(axis));
     for (size_t i = 0; i < 2 * count; i++)
         check_same_type(b, (struct type){.dtype = xs[i / 2]->type.dtype}, less->parameters[i]);
     for (size_t i = 0; i < count; i++)
@@ -85,7 +85,7 @@ static void check_batch(struct builder *b, int batch_rank, struct type first, st
     struct dims batch = dims_range(0, batch_rank);
     if (require(b, batch_rank >= 0 && batch_rank <= type.shape.count,
                 "%s has fewer than %d batch axes", type_text(type).text, batch_rank) &&
-        !dims_equal(pick_dims(first.shape, batch), pick_dims(type.shape, batch)))
+        !dims_equal(dims_picked(first.shape, batch), dims_picked(type.shape, batch)))
         tensor_fail(b, "the batch sizes of %s and %s differ", type_text(first).text,
                     type_text(type).text);
 }

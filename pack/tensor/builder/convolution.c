@@ -9,8 +9,8 @@ enum { MAX_PHASES = 16 };
 /* Puts the second of the named axes, the features, last. */
 static struct dims features_last(struct dims axes)
 {
-    struct dims order = join_dims(DIMS(0), dims_range(2, axes.count));
-    return pick_dims(axes, join_dims(order, DIMS(1)));
+    struct dims order = dims_joined(DIMS(0), dims_range(2, axes.count));
+    return dims_picked(axes, dims_joined(order, DIMS(1)));
 }
 
 /* The window over [batch, spatial..., feature]. */
@@ -19,7 +19,7 @@ static struct window widen_window(struct window w)
     struct dims *lists[] = {&w.pad_low, &w.pad_high,      &w.size,
                             &w.stride,  &w.base_dilation, &w.window_dilation};
     for (size_t i = 0; i < sizeof lists / sizeof *lists; i++)
-        *lists[i] = join_dims(join_dims(DIMS(i >= 2), *lists[i]), DIMS(i >= 2));
+        *lists[i] = dims_joined(dims_joined(DIMS(i >= 2), *lists[i]), DIMS(i >= 2));
     return w;
 }
 
@@ -46,10 +46,10 @@ static bool check_convolution(struct builder *b, const struct value *x, const st
                      (c->feature_groups == 1 || c->batch_groups == 1),
                  "the group counts are invalid"))
         return false;
-    struct dims input = pick_dims(x->type.shape, c->input_axes);
-    struct dims weights = pick_dims(kernel->type.shape, c->kernel_axes);
+    struct dims input = dims_picked(x->type.shape, c->input_axes);
+    struct dims weights = dims_picked(kernel->type.shape, c->kernel_axes);
     int64_t groups = c->feature_groups * c->batch_groups;
-    c->window.size = pick_dims(weights, dims_range(2, rank));
+    c->window.size = dims_picked(weights, dims_range(2, rank));
     return require(b,
                    input.at[0] % c->batch_groups == 0 && input.at[1] % c->feature_groups == 0 &&
                        input.at[1] / c->feature_groups == weights.at[1] &&
@@ -71,13 +71,14 @@ static struct value *input_view(struct builder *b, struct value *x, const struct
 
     struct index_map map = identity_map(2 * spatial + 4);
     map.start = dims_repeat(shape.count, 0);
-    map.axis = join_dims(dims_range(0, feature), DIMS(by_batch ? 0 : feature, -1));
-    map.axis = join_dims(join_dims(map.axis, dims_range(feature + 1, shape.count)), DIMS(feature));
+    map.axis = dims_joined(dims_range(0, feature), DIMS(by_batch ? 0 : feature, -1));
+    map.axis =
+        dims_joined(dims_joined(map.axis, dims_range(feature + 1, shape.count)), DIMS(feature));
     map.step.at[feature] = by_batch ? batch : n_inputs;
     shape.at[0] = batch;
     shape.count = feature;
-    shape = join_dims(shape, DIMS(c->feature_groups * c->batch_groups, n_outputs));
-    return add_view(b, x, map, join_dims(join_dims(shape, c->window.size), DIMS(n_inputs)));
+    shape = dims_joined(shape, DIMS(c->feature_groups * c->batch_groups, n_outputs));
+    return add_view(b, x, map, dims_joined(dims_joined(shape, c->window.size), DIMS(n_inputs)));
 }
 
 static struct value *kernel_view(struct builder *b, struct value *kernel, int spatial,
@@ -86,7 +87,7 @@ static struct value *kernel_view(struct builder *b, struct value *kernel, int sp
     struct index_map map = identity_map(shape.count);
     map.start = dims_repeat(spatial + 2, 0);
     map.axis =
-        join_dims(join_dims(dims_repeat(spatial + 1, -1), DIMS(0)), dims_range(0, spatial + 2));
+        dims_joined(dims_joined(dims_repeat(spatial + 1, -1), DIMS(0)), dims_range(0, spatial + 2));
     map.step.at[spatial + 1] = shape.at[spatial + 2];
     return add_view(b, kernel, map, shape);
 }
@@ -129,7 +130,7 @@ static struct value *convolve(struct builder *b, struct value *x, struct value *
     if (i == w.size.count)
         return convolve_directly(b, x, kernel, &c);
     int64_t size = phased_size(x, &w, i, room), phases = w.base_dilation.at[i];
-    int64_t each = (size + phases - 1) / phases;
+    int64_t each = divide_up(size, phases);
     struct value *parts[MAX_PHASES];
     struct dims start = dims_repeat(rank, 0), stride = dims_repeat(rank, 1), shape = NO_DIMS;
     stride.at[1 + i] = phases;
@@ -137,15 +138,15 @@ static struct value *convolve(struct builder *b, struct value *x, struct value *
     for (int64_t phase = 0; phase < phases; phase++) {
         int64_t first_tap = start.at[1 + i] =
             ((w.pad_low.at[i] - phase) % phases + phases) % phases;
-        int64_t taps = c.window.size.at[i] = (w.size.at[i] - first_tap + phases - 1) / phases;
+        int64_t taps = c.window.size.at[i] = divide_up(w.size.at[i] - first_tap, phases);
         int64_t low = c.window.pad_low.at[i] = (w.pad_low.at[i] - phase - first_tap) / phases;
         c.window.pad_high.at[i] = each + taps - 1 - x->type.shape.at[1 + i] - low;
         struct value *part = convolve(
             b, x, tensor_slice(b, kernel, start, kernel->type.shape, stride), c, room / phases);
         shape = part->type.shape;
-        struct dims stacked = join_dims(pick_dims(shape, dims_range(0, 2 + i)), DIMS(1));
-        parts[phase] =
-            tensor_reshape(b, part, join_dims(stacked, pick_dims(shape, dims_range(2 + i, rank))));
+        struct dims stacked = dims_joined(dims_picked(shape, dims_range(0, 2 + i)), DIMS(1));
+        parts[phase] = tensor_reshape(
+            b, part, dims_joined(stacked, dims_picked(shape, dims_range(2 + i, rank))));
     }
     shape.at[1 + i] = each * phases;
     x = tensor_reshape(b, tensor_concat(b, (size_t)phases, parts, 2 + i), shape);

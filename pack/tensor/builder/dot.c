@@ -4,12 +4,12 @@
 /* Halves are summed as f32, and bools are counted. */
 static fm_dtype sum_dtype(fm_dtype dtype)
 {
-    return dtype == FM_F16 || dtype == FM_BF16 ? FM_F32 : dtype == FM_BOOL ? FM_I64 : dtype;
+    return dtype == FM_BOOL ? FM_I64 : dtype_widened(dtype);
 }
 
 struct value *to_factor(struct builder *b, struct value *x, fm_dtype dtype)
 {
-    if (!dtype_is_float(dtype))
+    if (!fm_dtype_is_float(dtype))
         x = tensor_convert(b, x, dtype);
     return tensor_convert(b, x, sum_dtype(dtype));
 }
@@ -39,11 +39,11 @@ static struct value *dot_as_tree(struct builder *b, struct value *x, struct valu
 static struct value *spread(struct builder *b, struct value *x, struct dims shape,
                             struct dims batch, int free_from, struct dims contract)
 {
-    struct dims free = other_axes(join_dims(batch, contract), x->type.shape.count);
+    struct dims free = axes_except(x->type.shape.count, dims_joined(batch, contract));
     struct dims axes =
-        join_dims(dims_range(0, batch.count), dims_range(free_from, free_from + free.count));
-    axes = join_dims(axes, dims_range(shape.count - contract.count, shape.count));
-    x = tensor_transpose(b, x, join_dims(join_dims(batch, free), contract));
+        dims_joined(dims_range(0, batch.count), dims_range(free_from, free_from + free.count));
+    axes = dims_joined(axes, dims_range(shape.count - contract.count, shape.count));
+    x = tensor_transpose(b, x, dims_joined(dims_joined(batch, free), contract));
     return tensor_broadcast(b, x, shape, axes);
 }
 
@@ -53,20 +53,20 @@ struct value *tensor_dot(struct builder *b, struct value *lhs, struct value *rhs
     if (!check_operands(b, lhs, rhs))
         return &b->harmless;
     struct dims left = lhs->type.shape, right = rhs->type.shape;
-    struct dims left_used = join_dims(d->lhs_batch, d->lhs_contract);
-    struct dims right_used = join_dims(d->rhs_batch, d->rhs_contract);
+    struct dims left_used = dims_joined(d->lhs_batch, d->lhs_contract);
+    struct dims right_used = dims_joined(d->rhs_batch, d->rhs_contract);
     if (!check_axes(b, "the left operand's axes", left_used, left.count) ||
         !check_axes(b, "the right operand's axes", right_used, right.count) ||
         !require(b,
                  d->lhs_batch.count == d->rhs_batch.count &&
-                     dims_equal(pick_dims(left, left_used), pick_dims(right, right_used)),
+                     dims_equal(dims_picked(left, left_used), dims_picked(right, right_used)),
                  "the batch or contracted sizes of %s and %s differ", type_text(lhs->type).text,
                  type_text(rhs->type).text))
         return &b->harmless;
-    struct dims rows = pick_dims(left, other_axes(left_used, left.count));
-    struct dims columns = pick_dims(right, other_axes(right_used, right.count));
-    struct dims shape = join_dims(join_dims(pick_dims(left, d->lhs_batch), rows), columns);
-    shape = join_dims(shape, pick_dims(left, d->lhs_contract));
+    struct dims rows = dims_picked(left, axes_except(left.count, left_used));
+    struct dims columns = dims_picked(right, axes_except(right.count, right_used));
+    struct dims shape = dims_joined(dims_joined(dims_picked(left, d->lhs_batch), rows), columns);
+    shape = dims_joined(shape, dims_picked(left, d->lhs_contract));
 
     int n_batch = d->lhs_batch.count, n_axes = d->lhs_contract.count;
     lhs = spread(b, to_factor(b, lhs, dtype), shape, d->lhs_batch, n_batch, d->lhs_contract);

@@ -20,9 +20,9 @@ static bool check_op(struct builder *b, enum opcode code, int n_operands, fm_dty
         int n_operands;
         enum takes takes;
     } rules[] = {TENSOR_ELEMENTWISE(OP_RULE)};
-    enum takes kind = dtype_is_float(dtype) ? TAKES_FLOAT
-                      : dtype == FM_BOOL    ? TAKES_BOOL
-                                            : TAKES_INT;
+    enum takes kind = fm_dtype_is_float(dtype) ? TAKES_FLOAT
+                      : dtype == FM_BOOL       ? TAKES_BOOL
+                                               : TAKES_INT;
     return require(b, code < OP_COMPARE && rules[code].n_operands == n_operands,
                    "this is not an element-wise op with %d operands", n_operands) &&
            require(b, rules[code].takes & kind, "%s does not take %s", opcode_name(code),
@@ -35,14 +35,9 @@ static bool check_same_dtype(struct builder *b, const struct value *x, const str
                    type_text(x->type).text, type_text(y->type).text);
 }
 
-static bool is_half(fm_dtype dtype)
-{
-    return dtype == FM_F16 || dtype == FM_BF16;
-}
-
 static fm_dtype integer_like(fm_dtype dtype, fm_dtype eight_bits)
 {
-    return (fm_dtype)(eight_bits + (unsigned)__builtin_ctzl(dtype_size(dtype)));
+    return (fm_dtype)(eight_bits + (unsigned)__builtin_ctzl(fm_dtype_size(dtype)));
 }
 
 /* Broadcasts the operands to one shape and appends the op. */
@@ -84,7 +79,7 @@ struct value *tensor_unary(struct builder *b, enum opcode code, struct value *x)
     fm_dtype dtype = x->type.dtype;
     if (code == OP_IS_FINITE)
         return compare_number(b, COMPARE_LT, tensor_unary(b, OP_ABS, x), INFINITY);
-    if (is_half(dtype))
+    if (dtype_is_half(dtype))
         return tensor_convert(b, tensor_unary(b, code, tensor_convert(b, x, FM_F32)), dtype);
     if (code == OP_SIGN)
         return sign(b, x);
@@ -135,7 +130,7 @@ struct value *tensor_binary(struct builder *b, enum opcode code, struct value *x
     fm_dtype dtype = x->type.dtype;
     if (code == OP_NEXT_AFTER)
         return next_after(b, x, y);
-    if (is_half(dtype)) {
+    if (dtype_is_half(dtype)) {
         x = tensor_convert(b, x, FM_F32);
         return tensor_convert(b, tensor_binary(b, code, x, tensor_convert(b, y, FM_F32)), dtype);
     }
@@ -169,9 +164,9 @@ struct value *tensor_compare(struct builder *b, enum comparison direction, bool 
         return &b->harmless;
     struct value *operands[] = {x, y};
     for (int i = 0; i < 2; i++) {
-        if (total_order && dtype_is_float(x->type.dtype))
+        if (total_order && fm_dtype_is_float(x->type.dtype))
             operands[i] = order_key(b, operands[i]);
-        else if (is_half(x->type.dtype))
+        else if (dtype_is_half(x->type.dtype))
             operands[i] = tensor_convert(b, operands[i], FM_F32);
     }
     struct op op = {OP_COMPARE, .n_operands = 2, .operands = operands, .direction = direction};
@@ -203,7 +198,8 @@ struct value *tensor_convert(struct builder *b, struct value *x, fm_dtype dtype)
     if (from == dtype)
         return x;
     /* Halves go through f32; from f64 that would round twice. */
-    if ((is_half(from) && dtype != FM_F32) || (is_half(dtype) && from != FM_F32 && from != FM_F64))
+    if ((dtype_is_half(from) && dtype != FM_F32) ||
+        (dtype_is_half(dtype) && from != FM_F32 && from != FM_F64))
         return tensor_convert(b, tensor_convert(b, x, FM_F32), dtype);
     return add_simple_op(b, (struct op){OP_CONVERT, .n_operands = 1, .operands = &x},
                          (struct type){dtype, x->type.shape});
@@ -212,21 +208,21 @@ struct value *tensor_convert(struct builder *b, struct value *x, fm_dtype dtype)
 /* The bit position of each narrow part in a wide element. */
 static struct value *part_shifts(struct builder *b, fm_dtype wide, fm_dtype narrow)
 {
-    struct type type = {wide, DIMS((int64_t)(dtype_size(wide) / dtype_size(narrow)))};
+    struct type type = {wide, DIMS((int64_t)(fm_dtype_size(wide) / fm_dtype_size(narrow)))};
     struct value *parts = tensor_iota(b, type, 0);
-    return tensor_binary(b, OP_MUL, parts, tensor_int(b, wide, 8 * (int64_t)dtype_size(narrow)));
+    return tensor_binary(b, OP_MUL, parts, tensor_int(b, wide, 8 * (int64_t)fm_dtype_size(narrow)));
 }
 
 static struct value *change_width(struct builder *b, struct value *x, fm_dtype to)
 {
     fm_dtype from = x->type.dtype;
     struct dims shape = x->type.shape;
-    if (dtype_size(to) < dtype_size(from)) {
+    if (fm_dtype_size(to) < fm_dtype_size(from)) {
         dims_push(&shape, 1);
         x = tensor_reshape(b, x, shape);
         return tensor_convert(b, tensor_binary(b, OP_SHR_LOGICAL, x, part_shifts(b, from, to)), to);
     }
-    int64_t parts = (int64_t)(dtype_size(to) / dtype_size(from));
+    int64_t parts = (int64_t)(fm_dtype_size(to) / fm_dtype_size(from));
     if (!require(b, shape.count > 0 && shape.at[shape.count - 1] == parts,
                  "the last size of %s does not make up one wider element", type_text(x->type).text))
         return &b->harmless;
@@ -244,7 +240,7 @@ struct value *tensor_bitcast(struct builder *b, struct value *x, fm_dtype dtype)
         return x;
     if (from == FM_BOOL || dtype == FM_BOOL)
         return tensor_fail(b, "the bits of a bool cannot be reinterpreted");
-    if (dtype_size(from) != dtype_size(dtype)) {
+    if (fm_dtype_size(from) != fm_dtype_size(dtype)) {
         x = tensor_bitcast(b, x, integer_like(from, FM_U8));
         return tensor_bitcast(b, change_width(b, x, integer_like(dtype, FM_U8)), dtype);
     }

@@ -143,16 +143,16 @@ static struct value *check_indexing(struct builder *b, const struct value *x, st
     int rank = x->type.shape.count, index_rank = indices->type.shape.count;
     if (!check_axis(b, d->index_vector_dim, index_rank + 1) ||
         !check_axes(b, "the collapsed and batching axes",
-                    join_dims(d->collapsed_dims, d->operand_batching_dims), rank) ||
+                    dims_joined(d->collapsed_dims, d->operand_batching_dims), rank) ||
         !check_axes(b, "the indexed and batching axes",
-                    join_dims(d->index_map, d->operand_batching_dims), rank) ||
+                    dims_joined(d->index_map, d->operand_batching_dims), rank) ||
         !check_axes(b, "the indices' batching axes", d->indices_batching_dims, index_rank))
         return &b->harmless;
-    struct dims kept = other_axes(DIMS(d->index_vector_dim), index_rank);
+    struct dims kept = axes_except(index_rank, DIMS(d->index_vector_dim));
     if (!require(b,
                  dims_find(d->indices_batching_dims, d->index_vector_dim) < 0 &&
-                     dims_equal(pick_dims(x->type.shape, d->operand_batching_dims),
-                                pick_dims(indices->type.shape, d->indices_batching_dims)),
+                     dims_equal(dims_picked(x->type.shape, d->operand_batching_dims),
+                                dims_picked(indices->type.shape, d->indices_batching_dims)),
                  "the batching axes of the operand and the indices differ") ||
         !check_axes(b, "the window's axes", d->offset_dims, kept.count + d->offset_dims.count) ||
         !require(b,
@@ -161,8 +161,8 @@ static struct value *check_indexing(struct builder *b, const struct value *x, st
                  "the window's axes do not account for those of %s", type_text(x->type).text))
         return &b->harmless;
     if (d->index_vector_dim == index_rank)
-        indices = tensor_reshape(b, indices, join_dims(indices->type.shape, DIMS(1)));
-    indices = tensor_transpose(b, indices, join_dims(kept, DIMS(d->index_vector_dim)));
+        indices = tensor_reshape(b, indices, dims_joined(indices->type.shape, DIMS(1)));
+    indices = tensor_transpose(b, indices, dims_joined(kept, DIMS(d->index_vector_dim)));
     if (!require(b, indices->type.shape.at[kept.count] == d->index_map.count,
                  "the index vectors should have %d elements", d->index_map.count))
         return &b->harmless;
@@ -171,7 +171,7 @@ static struct value *check_indexing(struct builder *b, const struct value *x, st
 
 static struct dims window_axes(const struct indexing *d, int rank)
 {
-    return other_axes(join_dims(d->collapsed_dims, d->operand_batching_dims), rank);
+    return axes_except(rank, dims_joined(d->collapsed_dims, d->operand_batching_dims));
 }
 
 /* The index space is the indices' axes, then the window's. */
@@ -181,11 +181,11 @@ static void index_places(struct builder *b, const struct value *x, struct value 
     struct dims batch = indices->type.shape, axes = window_axes(d, x->type.shape.count);
     batch.count--;
     *places = (struct places){.map = identity_map(batch.count + axes.count),
-                              .shape = join_dims(batch, pick_dims(window, axes)),
+                              .shape = dims_joined(batch, dims_picked(window, axes)),
                               .window = window,
                               .batch_axes = dims_range(0, batch.count)};
     places->map.start = dims_repeat(x->type.shape.count, 0);
-    places->map.axis = join_dims(dims_repeat(batch.count, -1), axes);
+    places->map.axis = dims_joined(dims_repeat(batch.count, -1), axes);
     places->map.n_ordered = batch.count;
     for (int i = 0; i < d->indices_batching_dims.count; i++) {
         int64_t axis = d->indices_batching_dims.at[i];
@@ -206,11 +206,11 @@ struct value *tensor_gather(struct builder *b, struct value *x, struct value *in
         return &b->harmless;
     struct places places;
     index_places(b, x, indices, d, d->slice_sizes, &places);
-    struct dims dropped = join_dims(d->collapsed_dims, d->operand_batching_dims);
+    struct dims dropped = dims_joined(d->collapsed_dims, d->operand_batching_dims);
     for (int i = 0; i < dropped.count; i++)
         if (d->slice_sizes.at[dropped.at[i]] != 1 && dims_product(places.shape) > 0)
             return tensor_fail(b, "the slice's size along a collapsed axis is not 1");
-    struct dims axes = join_dims(other_axes(d->offset_dims, places.shape.count), d->offset_dims);
+    struct dims axes = dims_joined(axes_except(places.shape.count, d->offset_dims), d->offset_dims);
     struct dims shape = places.shape;
     for (int i = 0; i < axes.count; i++)
         shape.at[axes.at[i]] = places.shape.at[i];
@@ -220,7 +220,7 @@ struct value *tensor_gather(struct builder *b, struct value *x, struct value *in
 static struct value *within_bounds(struct builder *b, const struct value *x,
                                    const struct places *places)
 {
-    struct dims batch = pick_dims(places->shape, places->batch_axes);
+    struct dims batch = dims_picked(places->shape, places->batch_axes);
     struct value *valid = tensor_broadcast_to(b, tensor_int(b, FM_BOOL, 1), batch);
     for (int i = 0; i < places->map.shifted.count; i++) {
         int64_t axis = places->map.shifted.at[i];
@@ -251,7 +251,7 @@ static struct value **scatter_places(struct builder *b, size_t count, const stru
     if (type_elements(x->type) > 0 && !check_window_fits(b, x, window))
         return NULL;
     index_places(b, x, indices, d, window, places);
-    struct dims order = join_dims(other_axes(d->offset_dims, shape.count), d->offset_dims);
+    struct dims order = dims_joined(axes_except(shape.count, d->offset_dims), d->offset_dims);
     for (size_t i = 0; i < count; i++)
         ordered[i] = tensor_transpose(b, updates[i], order);
     return ordered;

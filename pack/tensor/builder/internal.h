@@ -83,8 +83,4 @@ struct value *to_factor(struct builder *b, struct value *x, fm_dtype dtype);
 struct value *add_dot(struct builder *b, struct value *x, struct value *y,
                       struct reduction reduction);
 
-struct dims other_axes(struct dims axes, int rank);
-struct dims join_dims(struct dims first, struct dims second);
-struct dims pick_dims(struct dims dims, struct dims positions);
-
 #endif

@@ -3,29 +3,6 @@
 
 #include "pack/tensor/builder/internal.h"
 
-struct dims other_axes(struct dims axes, int rank)
-{
-    struct dims others = NO_DIMS;
-    for (int axis = 0; axis < rank; axis++)
-        if (dims_find(axes, axis) < 0)
-            dims_push(&others, axis);
-    return others;
-}
-
-struct dims join_dims(struct dims first, struct dims second)
-{
-    for (int i = 0; i < second.count; i++)
-        dims_push(&first, i < TENSOR_MAX_RANK ? second.at[i] : 0);
-    return first;
-}
-
-struct dims pick_dims(struct dims dims, struct dims positions)
-{
-    for (int i = 0; i < positions.count; i++)
-        positions.at[i] = dims.at[positions.at[i]];
-    return positions;
-}
-
 struct index_map identity_map(int rank)
 {
     return (struct index_map){
@@ -112,7 +89,7 @@ struct value *tensor_transpose(struct builder *b, struct value *x, struct dims o
         return &b->harmless;
     struct index_map map = identity_map(order.count);
     map.axis = order;
-    return add_view(b, x, map, pick_dims(x->type.shape, order));
+    return add_view(b, x, map, dims_picked(x->type.shape, order));
 }
 
 struct value *tensor_reshape(struct builder *b, struct value *x, struct dims shape)
@@ -159,7 +136,7 @@ struct value *tensor_slice(struct builder *b, struct value *x, struct dims start
         if (start.at[i] > limit.at[i] || limit.at[i] > shape.at[i])
             return tensor_fail(b, "the slice %" PRId64 ":%" PRId64 " is outside axis %d of %s",
                                start.at[i], limit.at[i], i, type_text(x->type).text);
-        shape.at[i] = (limit.at[i] - start.at[i] + stride.at[i] - 1) / stride.at[i];
+        shape.at[i] = divide_up(limit.at[i] - start.at[i], stride.at[i]);
     }
     struct index_map map = {.start = start, .axis = dims_range(0, shape.count), .step = stride};
     return add_view(b, x, map, shape);
@@ -279,7 +256,7 @@ struct value *add_windows(struct builder *b, struct value *x, struct value *padd
         int64_t room = shape.at[i] - span(b, window.size.at[i], window.window_dilation.at[i]);
         shape.at[i] = room < 0 || shape.at[i] == 0 ? 0 : room / window.stride.at[i] + 1;
     }
-    map.step = join_dims(window.stride, pick_dims(window.window_dilation, axes));
-    map.axis = join_dims(map.axis, axes);
-    return add_view(b, x, map, join_dims(shape, pick_dims(window.size, axes)));
+    map.step = dims_joined(window.stride, dims_picked(window.window_dilation, axes));
+    map.axis = dims_joined(map.axis, axes);
+    return add_view(b, x, map, dims_joined(shape, dims_picked(window.size, axes)));
 }

@@ -60,7 +60,7 @@ struct value *tree_part(struct builder *b, struct value *x, int64_t width)
     int last = shape.count - 1;
     shape.at[last] /= width;
     x = tensor_slice_axis(b, x, last, 0, shape.at[last] * width);
-    return tensor_reshape(b, x, join_dims(shape, DIMS(width)));
+    return tensor_reshape(b, x, dims_joined(shape, DIMS(width)));
 }
 
 struct value *tree_rest(struct builder *b, struct value *x, int64_t width)
@@ -125,9 +125,9 @@ void tensor_reduce(struct builder *b, size_t count, struct value *const *xs,
         return;
     }
     int rank = xs[0]->type.shape.count;
-    struct dims kept = other_axes(axes, rank);
+    struct dims kept = axes_except(rank, axes);
     for (size_t i = 0; i < count; i++)
-        moved[i] = tensor_transpose(b, xs[i], join_dims(kept, other_axes(kept, rank)));
+        moved[i] = tensor_transpose(b, xs[i], dims_joined(kept, axes_except(rank, kept)));
     enum opcode code = reorderable(b, combiner, initial[0]);
     if (!b->failed && code != OPCODE_COUNT && dims_find(axes, rank - 1) >= 0 &&
         tree_width(moved[0]->type.shape))
@@ -142,7 +142,7 @@ struct value *tensor_reduce_with(struct builder *b, enum opcode code, struct val
 {
     if (!check_operands(b, x))
         return &b->harmless;
-    fm_dtype dtype = x->type.dtype, wide = dtype == FM_F16 || dtype == FM_BF16 ? FM_F32 : dtype;
+    fm_dtype dtype = x->type.dtype, wide = dtype_widened(dtype);
     struct value *initial = tensor_identity(b, code, wide);
     x = tensor_convert(b, x, wide);
     tensor_reduce(b, 1, &x, &initial, axes, tensor_binary_region(b, code, wide), &x);

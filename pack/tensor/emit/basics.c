@@ -22,7 +22,7 @@ LLVMTypeRef memory_type(const struct emitter *e, fm_dtype dtype)
         return LLVMFloatTypeInContext(e->context);
     if (dtype == FM_F64)
         return LLVMDoubleTypeInContext(e->context);
-    return integer_type(e, 8 * (unsigned)dtype_size(dtype));
+    return integer_type(e, 8 * (unsigned)fm_dtype_size(dtype));
 }
 
 LLVMTypeRef register_type(const struct emitter *e, fm_dtype dtype)
@@ -67,7 +67,7 @@ LLVMValueRef load_elements(struct emitter *e, fm_dtype dtype, LLVMValueRef addre
 {
     LLVMTypeRef type = with_lanes(memory_type(e, dtype), lanes);
     LLVMValueRef value = LLVMBuildLoad2(e->builder, type, address, "");
-    LLVMSetAlignment(value, (unsigned)dtype_size(dtype));
+    LLVMSetAlignment(value, (unsigned)fm_dtype_size(dtype));
     return dtype == FM_BOOL ? LLVMBuildIsNotNull(e->builder, value, "") : value;
 }
 
@@ -76,7 +76,7 @@ void store_elements(struct emitter *e, fm_dtype dtype, LLVMValueRef address, LLV
     if (dtype == FM_BOOL)
         value = LLVMBuildZExt(e->builder, value, with_lanes(memory_type(e, dtype), lanes_of(value)),
                               "");
-    LLVMSetAlignment(LLVMBuildStore(e->builder, value, address), (unsigned)dtype_size(dtype));
+    LLVMSetAlignment(LLVMBuildStore(e->builder, value, address), (unsigned)fm_dtype_size(dtype));
 }
 
 LLVMValueRef address_of(struct emitter *e, const struct access *access)

@@ -29,7 +29,7 @@ static LLVMValueRef compare(struct emitter *e, enum comparison direction, fm_dty
     static const LLVMIntPredicate integers[2][6] = {
         {LLVMIntEQ, LLVMIntNE, LLVMIntULT, LLVMIntULE, LLVMIntUGT, LLVMIntUGE},
         {LLVMIntEQ, LLVMIntNE, LLVMIntSLT, LLVMIntSLE, LLVMIntSGT, LLVMIntSGE}};
-    if (dtype_is_float(dtype))
+    if (fm_dtype_is_float(dtype))
         return LLVMBuildFCmp(e->builder, reals[direction], x, y, "");
     return LLVMBuildICmp(e->builder, integers[dtype_is_signed(dtype)][direction], x, y, "");
 }
@@ -53,7 +53,7 @@ static LLVMValueRef compare_number(struct emitter *e, enum comparison direction,
 static LLVMValueRef saturate(struct emitter *e, fm_dtype from, fm_dtype to, LLVMValueRef x)
 {
     bool is_signed = dtype_is_signed(to);
-    int bits = 8 * (int)dtype_size(to);
+    int bits = 8 * (int)fm_dtype_size(to);
     double limit = ldexp(1, bits - is_signed);
     int64_t least = is_signed ? INT64_MIN >> (64 - bits) : 0;
     LLVMTypeRef type = with_lanes(register_type(e, to), lanes_of(x));
@@ -67,18 +67,18 @@ static LLVMValueRef saturate(struct emitter *e, fm_dtype from, fm_dtype to, LLVM
 static LLVMValueRef convert(struct emitter *e, fm_dtype from, fm_dtype to, LLVMValueRef x)
 {
     LLVMTypeRef type = with_lanes(register_type(e, to), lanes_of(x));
-    if (from == FM_F16 || from == FM_BF16) {
+    if (dtype_is_half(from)) {
         x = resize(e, x, 32, false);
         return call_library(e, LIBRARY_TENSOR, from == FM_F16 ? "fm_from_f16" : "fm_from_bf16", &x);
     }
-    if (to == FM_F16 || to == FM_BF16)
+    if (dtype_is_half(to))
         return to_half(e, from, to, x);
     if (to == FM_BOOL)
         return compare(e, COMPARE_NE, from, x, LLVMConstNull(LLVMTypeOf(x)));
-    if (dtype_is_float(from))
-        return dtype_is_float(to) ? LLVMBuildFPCast(e->builder, x, type, "")
-                                  : saturate(e, from, to, x);
-    if (dtype_is_float(to))
+    if (fm_dtype_is_float(from))
+        return fm_dtype_is_float(to) ? LLVMBuildFPCast(e->builder, x, type, "")
+                                     : saturate(e, from, to, x);
+    if (fm_dtype_is_float(to))
         return LLVMBuildCast(e->builder, dtype_is_signed(from) ? LLVMSIToFP : LLVMUIToFP, x, type,
                              "");
     return LLVMBuildIntCast2(e->builder, x, type, dtype_is_signed(from), "");
@@ -93,7 +93,8 @@ static LLVMValueRef divide(struct emitter *e, enum opcode code, fm_dtype dtype, 
     LLVMValueRef minus_one = integer_like(e, x, dtype, -1), by_zero = LLVMBuildIsNull(b, y, "");
     LLVMValueRef unsafe = by_zero;
     if (is_signed) {
-        LLVMValueRef least = integer_like(e, x, dtype, INT64_MIN >> (64 - 8 * dtype_size(dtype)));
+        LLVMValueRef least =
+            integer_like(e, x, dtype, INT64_MIN >> (64 - 8 * fm_dtype_size(dtype)));
         LLVMValueRef overflows = LLVMBuildAnd(b, compare(e, COMPARE_EQ, dtype, x, least),
                                               compare(e, COMPARE_EQ, dtype, y, minus_one), "");
         unsafe = LLVMBuildOr(b, by_zero, overflows, "");
@@ -108,7 +109,7 @@ static LLVMValueRef divide(struct emitter *e, enum opcode code, fm_dtype dtype, 
 static LLVMValueRef shift(struct emitter *e, enum opcode code, fm_dtype dtype, LLVMValueRef x,
                           LLVMValueRef y)
 {
-    LLVMValueRef most = integer_like(e, x, dtype, 8 * (int64_t)dtype_size(dtype) - 1);
+    LLVMValueRef most = integer_like(e, x, dtype, 8 * (int64_t)fm_dtype_size(dtype) - 1);
     LLVMValueRef fits = LLVMBuildICmp(e->builder, LLVMIntULE, y, most, "");
     if (code == OP_SHR_ARITHMETIC)
         return LLVMBuildAShr(e->builder, x, choose(e, fits, y, most), "");
@@ -122,7 +123,7 @@ static LLVMValueRef integer_power(struct emitter *e, fm_dtype dtype, LLVMValueRe
     bool is_signed = dtype_is_signed(dtype);
     LLVMValueRef wide[] = {resize(e, x, 64, is_signed), resize(e, y, 64, is_signed)};
     x = call_library(e, LIBRARY_TENSOR, is_signed ? "fm_signed_power" : "fm_unsigned_power", wide);
-    return resize(e, x, 8 * (unsigned)dtype_size(dtype), false);
+    return resize(e, x, 8 * (unsigned)fm_dtype_size(dtype), false);
 }
 
 static LLVMValueRef apply_integer(struct emitter *e, enum opcode code, fm_dtype dtype,
@@ -170,7 +171,7 @@ static LLVMValueRef extremum(struct emitter *e, enum opcode code, fm_dtype dtype
         return call_intrinsic(e, code == OP_MAX ? "llvm.maximum" : "llvm.minimum",
                               (LLVMValueRef[]){x, y});
     enum comparison beats = code == OP_MAX ? COMPARE_GT : COMPARE_LT;
-    LLVMTypeRef bits = with_lanes(integer_type(e, 8 * (unsigned)dtype_size(dtype)), lanes_of(x));
+    LLVMTypeRef bits = with_lanes(integer_type(e, 8 * (unsigned)fm_dtype_size(dtype)), lanes_of(x));
     LLVMValueRef one =
         LLVMBuildBitCast(b, choose(e, compare(e, beats, dtype, x, y), x, y), bits, "");
     LLVMValueRef two =
@@ -210,8 +211,8 @@ static LLVMValueRef apply_float(struct emitter *e, enum opcode code, fm_dtype dt
 LLVMValueRef emit_binary(struct emitter *e, enum opcode code, fm_dtype dtype, LLVMValueRef x,
                          LLVMValueRef y)
 {
-    return dtype_is_float(dtype) ? apply_float(e, code, dtype, x, y)
-                                 : apply_integer(e, code, dtype, x, y);
+    return fm_dtype_is_float(dtype) ? apply_float(e, code, dtype, x, y)
+                                    : apply_integer(e, code, dtype, x, y);
 }
 
 static LLVMValueRef multiply_add(struct emitter *e, fm_dtype dtype, LLVMValueRef *operands)
@@ -257,7 +258,7 @@ LLVMValueRef emit_apply(struct emitter *e, const struct expr *expr, LLVMValueRef
     case OP_DOT:
         return multiply_add(e, dtype, operands);
     default:
-        if (dtype_is_float(dtype) && (expr->code == OP_MAX || expr->code == OP_MIN))
+        if (fm_dtype_is_float(dtype) && (expr->code == OP_MAX || expr->code == OP_MIN))
             bounded = bound(e, expr, operands);
         return bounded ? bounded : emit_binary(e, expr->code, dtype, x, operands[1]);
     }

@@ -107,7 +107,7 @@ static LLVMValueRef lane_address(struct tile *t, const struct expr *load, size_t
 
 static LLVMValueRef number_of(struct emitter *e, fm_dtype dtype, scalar number)
 {
-    unsigned bits = dtype == FM_BOOL ? 1 : 8 * (unsigned)dtype_size(dtype);
+    unsigned bits = dtype == FM_BOOL ? 1 : 8 * (unsigned)fm_dtype_size(dtype);
     return LLVMConstBitCast(LLVMConstInt(integer_type(e, bits), number, false),
                             register_type(e, dtype));
 }

@@ -53,9 +53,9 @@ static struct machine machine_for(const struct nest *nest, const struct target *
     bool f32_dot = false;
     for (size_t i = 0; i < nest->n_exprs; i++) {
         const struct expr *expr = nest->exprs[i];
-        if (expr->varies && (expr->kind == EXPR_LOAD || dtype_is_float(expr->dtype)) &&
-            dtype_size(expr->dtype) > widest)
-            widest = dtype_size(expr->dtype);
+        if (expr->varies && (expr->kind == EXPR_LOAD || fm_dtype_is_float(expr->dtype)) &&
+            fm_dtype_size(expr->dtype) > widest)
+            widest = fm_dtype_size(expr->dtype);
         f32_dot |= expr->kind == EXPR_APPLY && expr->code == OP_DOT && expr->dtype == FM_F32;
     }
     bool many = target->vector_bytes == 64 || target_arch(target) == TARGET_AARCH64;
@@ -76,7 +76,7 @@ static double slots(const struct expr *expr, int axis, int64_t lanes)
     if (expr->kind != EXPR_APPLY)
         return 0;
     bool divides = expr->code == OP_DIV || expr->code == OP_REM || expr->code == OP_SQRT;
-    if (divides && !dtype_is_float(expr->dtype))
+    if (divides && !fm_dtype_is_float(expr->dtype))
         return DIVIDE_SLOTS * (vector ? 1.25 * (double)lanes : 1);
     if (opcode_is_math(expr->code) || expr->code == OP_POW || expr->code == OP_REM)
         return MATH_SLOTS;
@@ -137,7 +137,7 @@ static double step_cost(const struct nest *nest, const struct tiling *tiling,
         if (expr->kind != EXPR_LOAD || !varies(expr, axis))
             continue;
         held += count < carried ? count : 0;
-        int64_t bytes = tiling->extents[axis] * (int64_t)dtype_size(expr->dtype);
+        int64_t bytes = tiling->extents[axis] * (int64_t)fm_dtype_size(expr->dtype);
         traffic +=
             bytes < CACHE_LINE && tiling->extents[axis] < nest->sizes[axis] ? 2 * cost : cost;
     }
@@ -237,7 +237,7 @@ static void plan_prefetch(const struct nest *nest, struct tiling *tiling)
         if (expr->kind != EXPR_LOAD || expr->access->buffer->storage != IN_DATA ||
             expr->access->strides[0] != PANEL_COLUMNS * repeats_of(nest))
             continue;
-        int64_t panel = expr->access->strides[0] * (int64_t)dtype_size(expr->dtype);
+        int64_t panel = expr->access->strides[0] * (int64_t)fm_dtype_size(expr->dtype);
         tiling->prefetch_step = parts(panel * tiling->extents[0], turns);
         /* With less reuse than this, the processor's own prefetching keeps up. */
         if (panel * nest->sizes[0] >= STREAMED_BYTES && tiling->prefetch_step <= 2 * CACHE_LINE)

@@ -8,7 +8,7 @@ enum { STACK_BUDGET = 12 * 1024, SPILLED_BYTES = 8 };
 
 struct buffer *buffer_new(struct lowering *l, enum storage storage, fm_dtype dtype, int64_t count)
 {
-    if (count > MAX_BUFFER_BYTES / (int64_t)dtype_size(dtype))
+    if (count > MAX_BUFFER_BYTES / (int64_t)fm_dtype_size(dtype))
         lower_fail(l, "a tensor is larger than the limit of %d GiB", (int)(MAX_BUFFER_BYTES >> 30));
     struct buffer *buffer = lower_array(l, 1, sizeof *buffer);
     *buffer = (struct buffer){storage,
@@ -67,7 +67,7 @@ void keep_through_loop(struct lowering *l, size_t first_step)
 
 static int64_t buffer_bytes(const struct buffer *buffer)
 {
-    return buffer->count * (int64_t)dtype_size(buffer->dtype);
+    return buffer->count * (int64_t)fm_dtype_size(buffer->dtype);
 }
 
 static int by_first_step(const void *left, const void *right)
@@ -87,8 +87,8 @@ static size_t place_in_gap(struct buffer *buffer, struct buffer **live, size_t n
         if (live[i]->last_step >= buffer->first_step)
             live[kept++] = live[i];
     for (; at < kept && buffer->offset + buffer_bytes(buffer) > live[at]->offset; at++)
-        buffer->offset = (live[at]->offset + buffer_bytes(live[at]) + BUFFER_ALIGNMENT - 1) &
-                         -(int64_t)BUFFER_ALIGNMENT;
+        buffer->offset = divide_up(live[at]->offset + buffer_bytes(live[at]), BUFFER_ALIGNMENT) *
+                         BUFFER_ALIGNMENT;
     for (size_t i = kept; i > at; i--)
         live[i] = live[i - 1];
     live[at] = buffer;

@@ -147,7 +147,7 @@ static struct expr *lower_iota(struct lowering *l, const struct op *op)
     access->strides[op->axis] = type.shape.at[op->axis] > 1;
     struct expr *expr = expr_new(l, (struct expr){EXPR_INDEX, FM_I64, .access = access});
     struct expr convert = {EXPR_APPLY, FM_F32, OP_CONVERT, .n_operands = 1, .operands = {expr}};
-    if (type.dtype == FM_F16 || type.dtype == FM_BF16)
+    if (dtype_is_half(type.dtype))
         convert.operands[0] = expr_new(l, convert);
     convert.dtype = type.dtype;
     return type.dtype == FM_I64 ? expr : expr_new(l, convert);

@@ -37,7 +37,8 @@ void copy_constant(struct lowering *l, struct dims shape, const struct access *f
                    struct access *to, int64_t count)
 {
     const struct buffer *source = from->buffer;
-    struct recipe recipe = {source->contents, (int64_t)dtype_size(source->dtype), .count = count};
+    struct recipe recipe = {source->contents, (int64_t)fm_dtype_size(source->dtype),
+                            .count = count};
     recipe.from.offset = from->offset;
     recipe.to.panel_stride = to->panel_stride;
     for (int i = 0; i < shape.count; i++) {
@@ -53,13 +54,13 @@ void copy_constant(struct lowering *l, struct dims shape, const struct access *f
 
 void pool_place(struct lowering *l, struct buffer *buffer)
 {
-    struct recipe whole = {buffer->contents, (int64_t)dtype_size(buffer->dtype), buffer->count,
+    struct recipe whole = {buffer->contents, (int64_t)fm_dtype_size(buffer->dtype), buffer->count,
                            .rank = -1};
     struct pool_entry *entry = buffer->entry ? buffer->entry : find_entry(l, &whole);
     if (entry->offset < 0) {
         int64_t size = entry->recipe.count * entry->recipe.element_size;
         int64_t alignment = size < BUFFER_ALIGNMENT ? 8 : BUFFER_ALIGNMENT;
-        entry->offset = (l->pool->size + alignment - 1) & -alignment;
+        entry->offset = divide_up(l->pool->size, alignment) * alignment;
         l->pool->size = entry->offset + size;
     }
     buffer->offset = entry->offset;

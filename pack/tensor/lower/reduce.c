@@ -42,9 +42,8 @@ struct expr **inline_scalars(struct lowering *l, const struct region *region,
 
 static const struct dims *inner_sizes(struct lowering *l, const struct op *op)
 {
-    struct dims shape = op->operands[0]->type.shape, sizes = NO_DIMS;
-    for (int i = shape.count - op->reduction.n_axes; i < shape.count; i++)
-        dims_push(&sizes, shape.at[i]);
+    struct dims shape = op->operands[0]->type.shape;
+    struct dims sizes = dims_part(shape, shape.count - op->reduction.n_axes, shape.count);
     return lower_copy(l, &sizes, sizeof sizes);
 }
 
@@ -155,7 +154,7 @@ static int merit(const struct factor *factor)
 
 static bool worth_packing(const struct factor *factor)
 {
-    int64_t bytes = factor->elements * (int64_t)dtype_size(factor->expr->dtype);
+    int64_t bytes = factor->elements * (int64_t)fm_dtype_size(factor->expr->dtype);
     return !factor->overlaps &&
            (factor->constant || !factor->contiguous ||
             (factor->reuse >= 16 && factor->columns > PANEL_COLUMNS && bytes > L1_BYTES));
@@ -173,7 +172,7 @@ static struct expr *pack(struct lowering *l, const struct op *op, struct expr *e
     for (int i = shape.count - 1; i >= 0; i--) {
         if (i == n_outer - 1 && shape.at[axis] > PANEL_COLUMNS) {
             packed.panel_stride = stride;
-            stride *= (shape.at[axis] + PANEL_COLUMNS - 1) / PANEL_COLUMNS;
+            stride *= divide_up(shape.at[axis], PANEL_COLUMNS);
         }
         packed.strides[i] = i == axis ? 1 : shape.at[i] > 1 ? stride : 0;
         stride *= i == axis ? 1 : shape.at[i];

@@ -56,7 +56,7 @@ static void power(struct call *c)
         return;
     }
     fm_dtype dtype = x->type.dtype;
-    if (dtype != y->type.dtype && (dtype_is_float(dtype) || dtype_is_float(y->type.dtype)))
+    if (dtype != y->type.dtype && (fm_dtype_is_float(dtype) || fm_dtype_is_float(y->type.dtype)))
         dtype = FM_F64;
     c->out[0] = convert_like(
         b, tensor_binary(b, OP_POW, tensor_convert(b, x, dtype), tensor_convert(b, y, dtype)), x);
@@ -134,7 +134,7 @@ static void bit_cast(struct call *c)
 {
     struct value *x = c->in[0];
     fm_dtype dtype = dtype_attribute(c, "to", 0);
-    if (dtype_size(dtype) != dtype_size(x->type.dtype))
+    if (fm_dtype_size(dtype) != fm_dtype_size(x->type.dtype))
         refuse(c, "%s and %s differ in width", dtype_name(x->type.dtype), dtype_name(dtype));
     if (x->type.dtype == FM_BOOL)
         x = tensor_convert(c->b, x, FM_U8);
@@ -262,7 +262,7 @@ static void shrink(struct call *c)
 {
     struct builder *b = c->b;
     struct value *x = tensor_convert(
-        b, c->in[0], dtype_is_float(c->in[0]->type.dtype) ? c->in[0]->type.dtype : FM_F64);
+        b, c->in[0], fm_dtype_is_float(c->in[0]->type.dtype) ? c->in[0]->type.dtype : FM_F64);
     double limit = onnx_float(c->node, "lambd", 0.5f), bias = onnx_float(c->node, "bias", 0);
     struct value *y =
         tensor_select(b, less(b, like(b, x, limit), x), plus(b, x, -bias), like(b, x, 0));

@@ -8,7 +8,7 @@ enum { MOST_CHECKED_INDICES = 1024 };
 
 static struct value *indices_into(struct call *c, struct value *indices, int64_t size)
 {
-    if (dtype_is_float(indices->type.dtype))
+    if (fm_dtype_is_float(indices->type.dtype))
         refuse(c, "the indices are %s, not integers", dtype_name(indices->type.dtype));
     return wrapped_indices(c->b, indices, tensor_int(c->b, FM_I64, size));
 }

@@ -40,7 +40,7 @@ static void imputer(struct call *c)
     struct value *x = c->in[0],
                  *imputed = required_vector(c, "imputed_value_floats", "imputed_value_int64s");
     struct value *replaced =
-        dtype_is_float(x->type.dtype)
+        fm_dtype_is_float(x->type.dtype)
             ? scalar_attribute(c, "replaced_value_float", 0, x)
             : tensor_int(b, x->type.dtype, onnx_int(c->node, "replaced_value_int64", 0));
     c->out[0] = tensor_select(b, same_or_both_nan(b, x, replaced), convert_like(b, imputed, x), x);
@@ -111,7 +111,7 @@ static void one_hot_encoder(struct call *c)
 static struct value *find_in_table(struct call *c, struct value *x, struct value *keys)
 {
     struct builder *b = c->b;
-    const int64_t *known = dtype_is_float(keys->type.dtype) ? NULL : tensor_ints(b, keys);
+    const int64_t *known = fm_dtype_is_float(keys->type.dtype) ? NULL : tensor_ints(b, keys);
     int64_t count = size_of(keys, 0), low = INT32_MAX, high = INT32_MIN;
     for (int64_t i = 0; known && i < count; i++) {
         low = known[i] < low ? known[i] : low;
@@ -157,7 +157,7 @@ static void label_encoder(struct call *c)
     struct value *values = either_vector(c, "values_tensor", "values_int64s", "values_floats");
     struct value *absent = vector_attribute(c, "default_tensor");
     if (!absent)
-        absent = dtype_is_float(values->type.dtype)
+        absent = fm_dtype_is_float(values->type.dtype)
                      ? scalar_attribute(c, "default_float", -0.0f, values)
                      : tensor_int(b, values->type.dtype, onnx_int(c->node, "default_int64", -1));
     if (size_of(keys, 0) != size_of(values, 0) || keys->type.dtype != c->in[0]->type.dtype)

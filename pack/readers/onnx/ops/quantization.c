@@ -20,7 +20,7 @@ static struct value *spread(struct call *c, struct value *parameter, const struc
 static struct value *quantized(struct builder *b, struct value *x, struct value *zero,
                                fm_dtype dtype)
 {
-    if (dtype_is_float(dtype))
+    if (fm_dtype_is_float(dtype))
         return tensor_fail(b, "quantising to %s is not supported", dtype_name(dtype));
     x = tensor_convert(b, tensor_unary(b, OP_ROUND_EVEN, x), FM_F32);
     return tensor_convert(b, zero ? add(b, x, convert_like(b, zero, x)) : x, dtype);

@@ -7,7 +7,7 @@ enum statistic { SUM, PRODUCT, MAX, MIN, MEAN, L1, L2, SUM_SQUARE, LOG_SUM, LOG_
 /* Roots and logarithms of integers are taken in double. */
 static struct value *real(struct builder *b, struct value *x)
 {
-    return dtype_is_float(x->type.dtype) ? x : tensor_convert(b, x, FM_F64);
+    return fm_dtype_is_float(x->type.dtype) ? x : tensor_convert(b, x, FM_F64);
 }
 
 static struct value *log_sum_exp(struct builder *b, struct value *x, struct dims axes)
@@ -44,10 +44,7 @@ static struct value *reduced(struct builder *b, enum statistic kind, struct valu
 
 static struct value *drop_if_asked(struct call *c, struct value *y, struct dims axes)
 {
-    struct dims shape = NO_DIMS;
-    for (int i = 0; i < rank_of(y); i++)
-        if (dims_find(axes, i) < 0)
-            dims_push(&shape, size_of(y, i));
+    struct dims shape = dims_picked(y->type.shape, axes_except(rank_of(y), axes));
     return int_attribute(c, "keepdims", 1) ? y : tensor_reshape(c->b, y, shape);
 }
 

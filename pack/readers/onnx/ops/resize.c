@@ -245,7 +245,7 @@ static void resize(struct call *c)
     struct dims axes =
         checked_axes(c, ints_attribute(c, "axes", dims_range(0, rank_of(x))), rank_of(x));
     struct axis_plan plans[TENSOR_MAX_RANK];
-    if (method.mode != NEAREST && !dtype_is_float(x->type.dtype))
+    if (method.mode != NEAREST && !fm_dtype_is_float(x->type.dtype))
         refuse(c, "interpolating %s is not supported", dtype_name(x->type.dtype));
     if (!plan_axes(c, &method, axes, plans))
         return;

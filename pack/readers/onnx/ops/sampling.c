@@ -92,7 +92,7 @@ static void grid_sample(struct call *c)
         .n_axes = rank_of(x) - 2,
     };
     s.n_taps = s.mode == NEAREST ? 1 : s.mode == LINEAR ? 2 : MAX_TAPS;
-    if (s.mode != NEAREST && !dtype_is_float(x->type.dtype))
+    if (s.mode != NEAREST && !fm_dtype_is_float(x->type.dtype))
         refuse(c, "interpolating %s is not supported", dtype_name(x->type.dtype));
     if (!check_rank(c, x, 3, 2 + MAX_SPATIAL_AXES) || !check_rank(c, grid, rank_of(x), rank_of(x)))
         return;

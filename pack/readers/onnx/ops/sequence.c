@@ -100,7 +100,7 @@ static void split_to_sequence(struct call *c)
         refuse(c, "the size of the parts must be positive");
         return;
     }
-    size_t count = listed ? sizes.count : (size_t)((size + each - 1) / each);
+    size_t count = listed ? sizes.count : (size_t)divide_up(size, each);
     struct value **items = sequence_output(c, count);
     for (size_t i = 0; i < count && tensor_ok(c->b); i++) {
         int64_t part = listed ? sizes.at[i] : each, end = part < size - start ? start + part : size;

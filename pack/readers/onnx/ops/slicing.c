@@ -64,7 +64,7 @@ static void split(struct call *c)
         refuse(c, "it has %zu sizes for %zu outputs", sizes.count, c->node->n_output);
     for (int64_t i = 0; i < count && tensor_ok(c->b); i++) {
         int64_t part = sizes.count ? clamped(sizes.at[i], -1, size + 1)
-                                   : clamped((size + count - 1) / count, 0, size - start);
+                                   : clamped(divide_up(size, count), 0, size - start);
         c->out[i] = tensor_slice_axis(c->b, c->in[0], axis, start, start + part);
         start += part;
     }

@@ -142,7 +142,7 @@ static int64_t overhang(struct call *c, const struct window *window, int i)
     int64_t room = before_padding + window->pad_high.at[i] - extent(window, i);
     if (!int_attribute(c, "ceil_mode", 0) || room <= -stride)
         return 0;
-    int64_t last_start = (room + stride - 1) / stride * stride;
+    int64_t last_start = divide_up(room, stride) * stride;
     return last_start < before_padding ? last_start - room : 0;
 }
 
