@@ -5,11 +5,16 @@
 #include "pack/base/bytes.h"
 #include "pack/base/error.h"
 
-/* Reads a whole file or pipe of at most `limit` bytes, and puts a NUL after it. The message does
- * not name the file. */
-bool read_file(const char *path, size_t limit, struct arena *arena, struct bytes *bytes,
-               struct error *error);
-/* The same for an open file that can seek. It sets errno. */
+struct file_limit {
+    size_t bytes;
+    const char *advice; /* ends the refusal; may be NULL */
+};
+
+/* Reads a whole file or pipe, and puts a NUL after it. The limit may depend on its first bytes, and
+ * a file past it is read no further. The message does not name the file. */
+bool read_file(const char *path, struct file_limit (*limit_of)(struct bytes head),
+               struct arena *arena, struct bytes *bytes, struct error *error);
+/* The same, with no limit, for an open file that can seek. It sets errno. */
 bool read_descriptor(int file, struct arena *arena, struct bytes *bytes);
 
 #endif

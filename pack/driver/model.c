@@ -1,6 +1,5 @@
 #include "pack/driver/model.h"
 
-#include <sys/stat.h>
 #include <unistd.h>
 
 #include "pack/base/file.h"
@@ -11,8 +10,6 @@
 #include "pack/readers/onnx/reader.h"
 #include "pack/readers/stablehlo/reader.h"
 #include "pack/tensor/program.h"
-
-#define MAX_MODEL_BYTES ((size_t)4 << 30)
 
 /* A SavedModel is a folder. Its main file is what detection can name and give a recipe for. */
 static const char *file_to_read(const struct source *source)
@@ -43,7 +40,7 @@ static bool read_forest_program(const struct source *source, enum model_format f
 bool read_model(struct source *source, const struct build_options *options, struct program *program)
 {
     enum model_format format;
-    if (!read_file(file_to_read(source), MAX_MODEL_BYTES, source->arena, &source->bytes,
+    if (!read_file(file_to_read(source), model_file_limit, source->arena, &source->bytes,
                    source->error) ||
         !detect_format(source, &format) || !check_options_apply(source, format))
         return false;

@@ -7,6 +7,8 @@
 #include "fatmodel_archive.h"
 #include "pack/readers/onnx_forest/onnx_forest.h"
 
+#define MAX_MODEL_BYTES ((size_t)4 << 30)
+
 #define MAGIC(text) text, sizeof(text) - 1
 #define PICKLE                                                                                     \
     "a Python pickle or joblib file, which is never loaded because that runs code. Load it in "    \
@@ -69,6 +71,7 @@ static const struct refusal {
 
 enum {
     SNIFF_SIZE = 4096,
+    TEXT_PROOF_SIZE = 48,        /* names further on may hold any byte */
     OLD_XGBOOST_OBJECTIVE = 144, /* after the learner's parameters and the name's length */
 };
 
@@ -95,7 +98,7 @@ static struct bytes head(struct bytes bytes, size_t size)
 
 static bool is_text(struct bytes bytes)
 {
-    for (size_t i = 0; i < bytes.size; i++)
+    for (size_t i = 0; i < bytes.size && i < TEXT_PROOF_SIZE; i++)
         if (bytes.data[i] < ' ' && !isspace(bytes.data[i]))
             return false;
     return true;
@@ -169,6 +172,22 @@ static bool is_old_xgboost(struct bytes bytes)
            memmem(start.data, start.size, MAGIC("\0\0\0dart"));
 }
 
+/* A protobuf message starts with the tag of its lowest field. */
+enum { ONNX_IR_VERSION = 0x08, ONNX_PRODUCER = 0x12, ONNX_GRAPH = 0x3a, GRAPHDEF_NODE = 0x0a };
+
+static bool is_onnx_tag(unsigned char first)
+{
+    return first == ONNX_IR_VERSION || first == ONNX_PRODUCER || first == ONNX_GRAPH;
+}
+
+struct file_limit model_file_limit(struct bytes head)
+{
+    if (!is_text(head) && is_onnx_tag(head.data[0]))
+        return (struct file_limit){ONNX_MAX_FILE_BYTES,
+                                   " for ONNX: save the weights as external data"};
+    return (struct file_limit){.bytes = MAX_MODEL_BYTES};
+}
+
 /* If the file does not decode, the graph reader will say why. */
 static bool is_onnx_forest(const struct source *source)
 {
@@ -186,8 +205,6 @@ static bool detect_binary(const struct source *source, enum model_format *format
 {
     struct bytes bytes = source->bytes;
     struct error *error = source->error;
-    /* A protobuf message starts with the tag of its lowest field. */
-    enum { ONNX_IR_VERSION = 0x08, ONNX_PRODUCER = 0x12, ONNX_GRAPH = 0x3a, GRAPHDEF_NODE = 0x0a };
     unsigned char first = bytes.data[0];
     if (has_at(bytes, 0, MAGIC("BC\xc0\xde")) || has_at(bytes, 0, MAGIC("\xde\xc0\x17\x0b")))
         *format = FORMAT_LLVM;
@@ -195,7 +212,7 @@ static bool detect_binary(const struct source *source, enum model_format *format
         *format = FORMAT_XGBOOST_UBJSON;
     else if (is_old_xgboost(bytes))
         return fail(error, "this is " OLD_XGBOOST);
-    else if (first == ONNX_IR_VERSION || first == ONNX_PRODUCER || first == ONNX_GRAPH)
+    else if (is_onnx_tag(first))
         *format = is_onnx_forest(source) ? FORMAT_ONNX_FOREST : FORMAT_ONNX;
     else if (first == GRAPHDEF_NODE && contains(bytes, "dtype"))
         return fail(error, "this is a TensorFlow GraphDef. " TENSORFLOW);
@@ -214,8 +231,6 @@ bool detect_format(struct source *source, enum model_format *format)
     for (size_t i = 0; i < sizeof refusals / sizeof *refusals; i++)
         if (has_at(bytes, refusals[i].offset, refusals[i].magic, refusals[i].length))
             return fail(source->error, "this is %s", refusals[i].what);
-    /* Names further on may hold any byte. */
-    enum { TEXT_PROOF_SIZE = 48 };
-    return is_text(head(bytes, TEXT_PROOF_SIZE)) ? detect_text(bytes, format, source->error)
-                                                 : detect_binary(source, format);
+    return is_text(bytes) ? detect_text(bytes, format, source->error)
+                          : detect_binary(source, format);
 }

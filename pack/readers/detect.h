@@ -2,6 +2,7 @@
 #ifndef PACK_READERS_DETECT_H
 #define PACK_READERS_DETECT_H
 
+#include "pack/base/file.h"
 #include "pack/forest/forest.h"
 #include "pack/source.h"
 
@@ -14,6 +15,9 @@ enum model_format {
     FORMAT_STABLEHLO,
     FORMAT_LLVM, /* IR as text or bitcode */
 };
+
+/* How large a model file that starts with these bytes may be. */
+struct file_limit model_file_limit(struct bytes head);
 
 /* Refuses by name, with what to do instead, what it knows and cannot pack. If the file is text
  * with a byte-order mark, source->bytes becomes plain UTF-8. */

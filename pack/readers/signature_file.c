@@ -223,6 +223,12 @@ static bool parse(const struct reader *r, struct bytes file)
     return read;
 }
 
+static struct file_limit signature_file_limit(struct bytes head)
+{
+    (void)head;
+    return (struct file_limit){.bytes = MAX_FILE_BYTES};
+}
+
 bool read_signature_file(const struct source *source, struct signature_file *signature)
 {
     const char *path = source->signature_path;
@@ -238,7 +244,7 @@ bool read_signature_file(const struct source *source, struct signature_file *sig
     }
     struct bytes file;
     struct reader r = {source->arena, source->error, signature};
-    return (read_file(path, MAX_FILE_BYTES, source->arena, &file, source->error) &&
+    return (read_file(path, signature_file_limit, source->arena, &file, source->error) &&
             parse(&r, file)) ||
            fail_in(source->error, "%s: ", path);
 }

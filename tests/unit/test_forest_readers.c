@@ -191,7 +191,7 @@ static void check_truncations(const char *path)
     struct arena arena = {0};
     struct error error;
     struct bytes file;
-    REQUIRE(read_file(path, SIZE_MAX / 8, &arena, &file, &error), "%s", error.message);
+    REQUIRE(read_file(path, model_file_limit, &arena, &file, &error), "%s", error.message);
     const char *text = (const char *)file.data, *last_tree = strstr(text, "\nend of trees");
     size_t whole = last_tree ? (size_t)(last_tree - text) : file.size;
     for (size_t size = 64; size < whole; size += 7)

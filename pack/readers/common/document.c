@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+#include "pack/readers/common/limits.h"
+
 bool is_tree_list_key(const char *key, size_t length)
 {
     static const char *const keys[] = {"trees", "oblivious_trees"};
@@ -27,12 +29,10 @@ bool document_read_trees(const struct document *document, json_object *list, siz
                          const void *context, struct forest *forest)
 {
     const struct source *source = document->source;
-    if (n_trees > FOREST_MAX_TREES)
-        return fail(source->error, "the model has %zu trees; the limit is %d", n_trees,
-                    FOREST_MAX_TREES);
     forest->n_trees = (int32_t)n_trees;
     if (!(forest->trees = arena_array(source->arena, n_trees, sizeof *forest->trees)))
         return fail_memory(source->error);
+    int64_t n_nodes = 0;
     for (int32_t t = 0; t < forest->n_trees; t++) {
         struct arena scratch = {0};
         json_object *json = document_tree(document, list, (size_t)t);
@@ -42,6 +42,8 @@ bool document_read_trees(const struct document *document, json_object *list, siz
         arena_release(&scratch);
         if (!ok)
             return fail_in(source->error, "tree %d: ", t);
+        if (!forest_within_limits(t + 1, n_nodes += forest->trees[t].n_nodes, source->error))
+            return false;
     }
     return true;
 }

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "pack/readers/common/document.h"
+#include "pack/readers/common/limits.h"
 
 struct parser {
     const char *text, *end;
@@ -77,6 +78,7 @@ static bool feed(struct parser *p, const char *stop)
 /* `at` follows the list's bracket. json-c is given each tree's offset in place of the tree. */
 static bool feed_tree_list(struct parser *p, const char *at)
 {
+    int64_t n_trees = 0;
     for (at = skip_spaces(at); *at != ']'; at = skip_spaces(at + (*at == ','))) {
         if (!feed(p, at))
             return false;
@@ -84,6 +86,8 @@ static bool feed_tree_list(struct parser *p, const char *at)
             return true;
         if (*at != '{')
             return fail_syntax(p, at, "a tree must be an object");
+        if (!forest_within_limits(++n_trees, 0, p->error))
+            return false;
         char offset[32];
         int length = snprintf(offset, sizeof offset, "%td ", at - p->text);
         json_object_put(json_tokener_parse_ex(p->tokener, offset, length));

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "pack/readers/common/document.h"
+#include "pack/readers/common/limits.h"
 
 struct decoder {
     const unsigned char *start, *at, *end;
@@ -145,7 +146,9 @@ static bool fill_array(struct decoder *d, bool lists_trees, json_object *array)
         d->at += (size_t)container.count * number_size(container.type);
         return true;
     }
-    while (has_more(d, &container, ']')) {
+    for (int64_t count = 1; has_more(d, &container, ']'); count++) {
+        if (lists_trees && !forest_within_limits(count, 0, d->error))
+            return false;
         json_object *element = NULL;
         bool ok = lists_trees ? decode_tree_offset(d, &element)
                               : decode_element(d, &container, false, &element);

@@ -2,6 +2,7 @@
 
 #include "pack/readers/common/iterations.h"
 #include "pack/readers/common/labels.h"
+#include "pack/readers/common/limits.h"
 #include "pack/readers/lightgbm/columns.h"
 #include "pack/readers/lightgbm/tree.h"
 
@@ -126,13 +127,29 @@ static bool read_header(const struct source *source, const struct field *header,
            fail_in(error, "line %zu: ", header[OBJECTIVE].line);
 }
 
+/* Counts trees and nodes before any is stored. Nodes that --iterations drops do not count. */
+static bool check_limits(const struct source *source, struct lines lines, int32_t n_outputs)
+{
+    int64_t n_trees = 0, n_nodes = 0, n_leaves;
+    for (; lines.current.start && !lightgbm_ends_trees(lines.current); next_line(&lines)) {
+        struct span line = lines.current;
+        n_trees += lightgbm_starts_tree(line);
+        bool kept = source->iterations <= 0 || (n_trees - 1) / n_outputs < source->iterations;
+        /* A count that no tree may have is left to the tree's reader, which gives its line. */
+        if (kept && take_prefix(&line, "num_leaves=") && span_to_integer(line, &n_leaves) &&
+            n_leaves > 0 && n_leaves <= FOREST_MAX_NODES / 2)
+            n_nodes += 2 * n_leaves - 1;
+        if (!forest_within_limits(n_trees, n_nodes, source->error))
+            return false;
+    }
+    return true;
+}
+
 static bool read_trees(const struct source *source, struct lines *lines, struct forest *forest)
 {
     size_t capacity = 0;
     while (lightgbm_starts_tree(lines->current)) {
         int32_t t = forest->n_trees++;
-        if (t == FOREST_MAX_TREES)
-            return fail(source->error, "the model has over %d trees, the limit", FOREST_MAX_TREES);
         forest->trees =
             arena_grow(source->arena, forest->trees, (size_t)t, &capacity, sizeof *forest->trees);
         if (!forest->trees)
@@ -180,8 +197,8 @@ bool read_lightgbm(const struct source *source, struct forest *forest)
     }
     forest->signature.library = "LightGBM";
     forest->linear_zero_band = LIGHTGBM_ZERO_BAND;
-    return read_header(source, header, forest) && read_trees(source, &lines, forest) &&
-           keep_rounds(source, header, forest) &&
+    return read_header(source, header, forest) && check_limits(source, lines, forest->n_outputs) &&
+           read_trees(source, &lines, forest) && keep_rounds(source, header, forest) &&
            lightgbm_read_columns(source, &header[FEATURE_NAMES], &header[FEATURE_INFOS], &lines,
                                  forest);
 }

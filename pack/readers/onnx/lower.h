@@ -12,7 +12,6 @@ enum {
     ONNX_MAX_OPSET = 27,
     ONNX_MAX_ML_OPSET = 5,
     ONNX_MAX_GRAPH_DEPTH = 32, /* of subgraphs and function calls together */
-    ONNX_MAX_NODES = 1000000,  /* after inlining and unrolling */
     ONNX_MAX_TABLE = 1 << 24,  /* entries of a table that a lowering makes */
     ONNX_ANY = 1 << 20,        /* as a count of inputs */
 };

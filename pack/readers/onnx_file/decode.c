@@ -1,12 +1,12 @@
 /* protobuf-c recurses without limit and does not say why it failed, so the wire format is walked
- * once before it is unpacked. */
+ * once before it is unpacked. That also finds a file past a limit before it has cost memory. */
 #include "pack/readers/onnx_file/decode.h"
 
 #include <string.h>
 
 struct scan {
     const unsigned char *file;
-    size_t n_messages;
+    size_t n_messages, n_nodes;
     struct error *error;
 };
 
@@ -56,6 +56,9 @@ static bool scan_message(struct scan *scan, const ProtobufCMessageDescriptor *ty
     if (++scan->n_messages > ONNX_MAX_MESSAGES)
         return fail(scan->error, "byte %td: more messages than the limit of %d", at - scan->file,
                     ONNX_MAX_MESSAGES);
+    if (type == &onnx__node_proto__descriptor && ++scan->n_nodes > ONNX_MAX_NODES)
+        return fail(scan->error, "byte %td: the model has more nodes than the limit of %d",
+                    at - scan->file, ONNX_MAX_NODES);
     uint64_t seen = 0;
     while (at < end) {
         ptrdiff_t place = at - scan->file;
@@ -151,9 +154,6 @@ static void fill_absent_strings(ProtobufCMessage *message)
 static bool unpack(const struct source *source, Onnx__ModelProto **model)
 {
     struct bytes file = source->bytes;
-    if (file.size > ONNX_MAX_FILE_BYTES)
-        return fail(source->error,
-                    "an ONNX file holds at most 2 GiB: save the weights as external data");
     struct scan scan = {.file = file.data, .error = source->error};
     if (!scan_message(&scan, &onnx__model_proto__descriptor, file.data, file.data + file.size, 0))
         return false;

@@ -12,6 +12,7 @@
 #define ONNX_MAX_FILE_BYTES ((size_t)INT32_MAX) /* protobuf's own limit */
 #define ONNX_MAX_TENSOR_BYTES ((size_t)INT32_MAX)
 enum { ONNX_MAX_NESTING = 64, ONNX_MAX_MESSAGES = 8000000 };
+enum { ONNX_MAX_NODES = 1000000 }; /* in the file, and again after inlining and unrolling */
 
 /* The model lives in the source's arena. It has a graph, and no string in it is NULL: an absent
  * one is "". Other absent members are still NULL. Returns NULL after filling source->error. */

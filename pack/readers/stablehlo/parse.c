@@ -4,6 +4,8 @@
  *   generic = string "(" operands ")" ["<" dict ">"] ["(" regions ")"] [dict] ":" types "->" types
  *   region = "{" ["^" label [parameters] ":"] op* "}"
  */
+#include <string.h>
+
 #include "pack/readers/stablehlo/parser.h"
 
 bool hlo_add_operand(struct hlo_parser *parser, struct hlo_draft *draft, hlo_slot slot)
@@ -148,6 +150,26 @@ static bool register_function(struct hlo_parser *parser, const struct hlo_op *op
                           (struct hlo_definition){.name = name->text, .op = op});
 }
 
+static bool check_op_count(size_t n_ops, struct error *error)
+{
+    return n_ops <= HLO_MAX_OPS || fail(error, "more than %d ops, which is the limit", HLO_MAX_OPS);
+}
+
+/* Printers start a line with each op's results, as in `%7 = ` or `%7:2 = `. Counting those lines
+ * finds a file past the limit before its syntax tree, at 600 bytes an op, has filled the memory. */
+static bool check_printed_ops(const char *text, struct error *error)
+{
+    size_t n_ops = 0, line = 1;
+    for (const char *at = text; *at; at += *at == '\n', line++) {
+        at += strspn(at, " \t");
+        n_ops += *at == '%' && !strncmp(at + strcspn(at, " \n"), " = ", 3);
+        if (!check_op_count(n_ops, error))
+            return fail_in(error, "line %zu: ", line);
+        at = strchrnul(at, '\n');
+    }
+    return true;
+}
+
 static bool parse_op(struct hlo_parser *parser, struct hlo_op **link)
 {
     const struct hlo_op *outer = parser->op;
@@ -155,8 +177,8 @@ static bool parse_op(struct hlo_parser *parser, struct hlo_op **link)
     struct hlo_op *op = *link = draft.op;
     if (!op)
         return fail_memory(parser->error);
-    if (++parser->n_ops > HLO_MAX_OPS)
-        return fail(parser->error, "more than %d ops, which is the limit", HLO_MAX_OPS);
+    if (!check_op_count(++parser->n_ops, parser->error))
+        return false;
     hlo_peek(parser);
     const char *names = parser->at;
     op->line = parser->line;
@@ -285,6 +307,8 @@ static bool check_function_names(const struct hlo_definitions *functions, struct
 bool hlo_parse(struct bytes text, struct arena *arena, struct hlo_module *module,
                struct error *error)
 {
+    if (!check_printed_ops((const char *)text.data, error))
+        return false;
     const char *start = (const char *)text.data;
     struct hlo_parser parser = {.at = start,
                                 .end = start + text.size,
