@@ -37,10 +37,10 @@ static const struct forest_shape shapes[] = {
 
 static const struct plan_options plans[] = {
     {0},
-    {.min_sliced_rows = 1},
-    {.min_sliced_rows = UINT32_MAX, .row_kernel = ROW_REACH},
-    {.min_sliced_rows = UINT32_MAX, .row_kernel = ROW_SCAN},
-    {.min_sliced_rows = UINT32_MAX, .row_kernel = ROW_WALK},
+    {.min_mask_rows = 1},
+    {.min_mask_rows = UINT32_MAX, .row_kernel = ROW_REACH},
+    {.min_mask_rows = UINT32_MAX, .row_kernel = ROW_SCAN},
+    {.min_mask_rows = UINT32_MAX, .row_kernel = ROW_WALK},
     {.small_scratch = true},
 };
 #define N_PLANS (sizeof plans / sizeof *plans)

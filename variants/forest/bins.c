@@ -15,17 +15,17 @@ struct tile {
     uint32_t buckets[TILE_ROWS];
 };
 
-/* channel_bucket() and ordered_bits(). NaN gets a bucket of its own and is below every cut. */
-INLINE void place_values(const struct channel *channel, doubles x, struct tile *tile, size_t row)
+/* binner_bucket() and ordered_bits(). NaN gets a bucket of its own and is below every cut. */
+INLINE void place_values(const struct binner *binner, doubles x, struct tile *tile, size_t row)
 {
-    floats floor = (floats){0} + channel->floor, ceiling = (floats){0} + channel->ceiling;
-    floats place = __builtin_convertvector(x - channel->origin, floats) + floor;
+    floats floor = (floats){0} + binner->floor, ceiling = (floats){0} + binner->ceiling;
+    floats place = __builtin_convertvector(x - binner->origin, floats) + floor;
     ints is_nan = NAN_LANES(place), above = place > floor;
     place = (floats)(((ints)place & above) | ((ints)floor & ~above));
     ints below = place < ceiling;
     ints bits = ((ints)place & below) | ((ints)ceiling & ~below);
     *(ints *)&tile->buckets[row] =
-        (bits - (ints)floor) >> (int32_t)channel->shift | (is_nan & (int32_t)channel->nan_bucket);
+        (bits - (ints)floor) >> (int32_t)binner->shift | (is_nan & (int32_t)binner->nan_bucket);
     *(longs *)&tile->ordered[row] = (((longs)x | INT64_MIN) ^ (x < 0)) & ~NAN_LANES(x);
 }
 
@@ -43,38 +43,38 @@ INLINE doubles load_column(const char *column, ptrdiff_t row_bytes, bool is_floa
     return is_float ? __builtin_convertvector(narrow, doubles) : wide;
 }
 
-INLINE void place_tile(const struct channel *channel, const char *column, ptrdiff_t row_bytes,
+INLINE void place_tile(const struct binner *binner, const char *column, ptrdiff_t row_bytes,
                        bool is_float, size_t count, struct tile *tile)
 {
     PLAIN_LOOP
     for (size_t row = 0; row < count; row += LANES)
-        place_values(channel, load_column(column + (ptrdiff_t)row * row_bytes, row_bytes, is_float),
+        place_values(binner, load_column(column + (ptrdiff_t)row * row_bytes, row_bytes, is_float),
                      tile, row);
 }
 
-INLINE void compare_tile(const struct forest_tables *tables, const struct channel *channel,
+INLINE void compare_tile(const struct forest_tables *tables, const struct binner *binner,
                          const char *column, ptrdiff_t row_bytes, bool is_float, size_t count,
                          uint16_t *bins)
 {
-    const double *cuts = table_at(tables, channel->few_cuts);
-    int64_t nan_bin = ((const uint16_t *)table_at(tables, channel->starts))[channel->nan_bucket];
+    const double *cuts = table_at(tables, binner->few_cuts);
+    int64_t nan_bin = ((const uint16_t *)table_at(tables, binner->starts))[binner->nan_bucket];
     PLAIN_LOOP
     for (size_t row = 0; row < count; row += LANES) {
         doubles x = load_column(column + (ptrdiff_t)row * row_bytes, row_bytes, is_float);
         longs bin = NAN_LANES(x) & nan_bin;
         PLAIN_LOOP
-        for (size_t i = 0; i + 1 < channel->n_bins; i++)
+        for (size_t i = 0; i + 1 < binner->n_bins; i++)
             bin -= x > cuts[i];
         *(shorts *)&bins[row] = __builtin_convertvector(bin, shorts);
     }
 }
 
-INLINE void search_tile(const struct forest_tables *tables, const struct channel *channel,
+INLINE void search_tile(const struct forest_tables *tables, const struct binner *binner,
                         size_t first_step, const struct tile *tile, size_t count,
                         uint16_t *restrict bins)
 {
-    const uint16_t *starts = table_at(tables, channel->starts);
-    const uint64_t *cuts = table_at(tables, channel->cuts);
+    const uint16_t *starts = table_at(tables, binner->starts);
+    const uint64_t *cuts = table_at(tables, binner->cuts);
     PLAIN_LOOP
     for (size_t row = 0; row < count; row += 4) {
         size_t bin[4];
@@ -92,12 +92,12 @@ INLINE void search_tile(const struct forest_tables *tables, const struct channel
     }
 }
 
-static void bin_tile(const struct block *block, const struct channel *original, size_t first,
+static void bin_tile(const struct block *block, const struct binner *original, size_t first,
                      size_t count, uint16_t *bins)
 {
-    const struct channel channel = *original;
+    const struct binner binner = *original;
     const char *column = block->rows + (ptrdiff_t)first * block->row_bytes +
-                         (ptrdiff_t)channel.feature * block->column_bytes;
+                         (ptrdiff_t)binner.feature * block->column_bytes;
     ptrdiff_t row_bytes = block->row_bytes;
     bool is_float = block->float_rows;
     double padded[LANES] = {0};
@@ -109,38 +109,38 @@ static void bin_tile(const struct block *block, const struct channel *original, 
         row_bytes = sizeof *padded;
         is_float = false;
     }
-    if (channel.few_cuts) {
+    if (binner.few_cuts) {
         if (is_float)
-            compare_tile(block->tables, &channel, column, row_bytes, true, count, bins);
+            compare_tile(block->tables, &binner, column, row_bytes, true, count, bins);
         else
-            compare_tile(block->tables, &channel, column, row_bytes, false, count, bins);
+            compare_tile(block->tables, &binner, column, row_bytes, false, count, bins);
         return;
     }
     struct tile tile;
     if (is_float)
-        place_tile(&channel, column, row_bytes, true, count, &tile);
+        place_tile(&binner, column, row_bytes, true, count, &tile);
     else
-        place_tile(&channel, column, row_bytes, false, count, &tile);
+        place_tile(&binner, column, row_bytes, false, count, &tile);
 
-    if (channel.first_step == 1)
-        search_tile(block->tables, &channel, 1, &tile, count, bins);
-    else if (channel.first_step == 2)
-        search_tile(block->tables, &channel, 2, &tile, count, bins);
+    if (binner.first_step == 1)
+        search_tile(block->tables, &binner, 1, &tile, count, bins);
+    else if (binner.first_step == 2)
+        search_tile(block->tables, &binner, 2, &tile, count, bins);
     else
-        search_tile(block->tables, &channel, channel.first_step, &tile, count, bins);
+        search_tile(block->tables, &binner, binner.first_step, &tile, count, bins);
 }
 
-void bin_columns(const struct block *block, const struct channel *channels, size_t n_channels,
+void bin_columns(const struct block *block, const struct binner *binners, size_t n_binners,
                  uint16_t *bins)
 {
-    for (size_t i = 0; block->count % 16 && i < n_channels; i++)
+    for (size_t i = 0; block->count % 16 && i < n_binners; i++)
         *(sixteen_bins *)&bins[i * BLOCK_ROWS + block->count / 16 * 16] = (sixteen_bins){0};
     for (size_t row = 0, count; row < block->count; row += count) {
         count = at_most(block->count - row, TILE_ROWS);
         if (count > LANES)
             count -= count % LANES;
         PLAIN_LOOP
-        for (size_t i = 0; i < n_channels; i++)
-            bin_tile(block, &channels[i], row, count, bins + i * BLOCK_ROWS + row);
+        for (size_t i = 0; i < n_binners; i++)
+            bin_tile(block, &binners[i], row, count, bins + i * BLOCK_ROWS + row);
     }
 }

@@ -8,7 +8,7 @@
 #include "variants/forest/layout.h"
 
 #define INLINE static inline __attribute__((always_inline))
-/* A step of the batch kernel keeps its name, for profiles. */
+/* A step of the mask kernel keeps its name, for profiles. */
 #define STEP __attribute__((noinline))
 /* Inlined at pack time, so that the block of a lone row stays in registers. */
 #define ROW_KERNEL __attribute__((always_inline))
@@ -93,7 +93,7 @@ INLINE bool has_plain_leaves(const struct block *block)
 predict_body fm_forest_predict;
 
 /* Each of these adds every tree to the totals of the block, or of one row. */
-STEP void slice_block(const struct block *block);
+STEP void mask_block(const struct block *block);
 ROW_KERNEL void reach_row(const struct block *block, size_t row);
 ROW_KERNEL void scan_row(const struct block *block, size_t row); /* if HAS_BYTE_SHUFFLE */
 ROW_KERNEL void walk_row(const struct block *block, size_t row);
@@ -106,8 +106,8 @@ void walk_trees(const struct block *block, const char *row, const uint32_t *star
 
 void walk_bins(const struct block *block, const uint8_t *bins, size_t count, uint32_t *leaves);
 
-/* Writes each row's bin to bins[channel * BLOCK_ROWS + row], and 0 up to a multiple of 16 rows. */
-STEP void bin_columns(const struct block *block, const struct channel *channels, size_t n_channels,
+/* Writes each row's bin to bins[binner * BLOCK_ROWS + row], and 0 up to a multiple of 16 rows. */
+STEP void bin_columns(const struct block *block, const struct binner *binners, size_t n_binners,
                       uint16_t *bins);
 /* Writes byte i of each row's entry in a chunk of sets to columns[i * BLOCK_ROWS + row]. */
 STEP void look_up_sets(const uint8_t *chunk, const uint16_t *bins, size_t count, uint8_t *columns);

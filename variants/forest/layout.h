@@ -1,5 +1,6 @@
 /* A forest's tables, as the planner writes them and the kernels read them. They hold offsets from
- * their own start rather than pointers, and have the same layout on every target. */
+ * their own start rather than pointers, and have the same layout on every target.
+ * docs/forest-kernels.md explains the words that are used here, with an example. */
 #ifndef VARIANTS_FOREST_LAYOUT_H
 #define VARIANTS_FOREST_LAYOUT_H
 
@@ -14,62 +15,62 @@ enum {
     BLOCK_ROWS = 512,    /* rows in the widest mask */
     MAX_MASK_BYTES = 64, /* one bit a row */
     ROW_PADDING = 128,   /* rows in the narrowest mask; a column of totals is a multiple of it */
-    MAX_EXITS = 256,     /* of the part of a tree that masks decide, so that an exit is a byte */
+    MAX_EXITS = 256,     /* of a tree's top, so that an exit's number is a byte */
     MAX_SYMMETRIC_DEPTH = 16,
-    SLOT_SCALE = 8, /* a slot's number is stored times this, which saves a shift */
-    MAX_SLOTS = 272,
-    RUN_TREES = 16,
-    CHANNEL_GROUP = 8,       /* channels that are binned together, to share cache lines of rows */
+    SLOT_SCALE = 8,          /* a slot's number is stored times this, which saves a shift */
+    MAX_SLOTS = 272,         /* room for one top of MAX_EXITS, the fixed slots and padding */
+    RUN_TREES = 16,          /* trees in a struct run, at most */
+    BINNER_GROUP = 8,        /* binners that run together, to share cache lines of rows */
     REACH_CHUNK_BYTES = 128, /* a row of the reach table is a multiple of this */
     MAX_FEW_CUTS = 8,        /* comparing with each of so many is faster than a search */
     MOST_CHAINS = 3,         /* outputs of one row that are added side by side */
-    ROW_CHANNELS = 4,
-    SET_CHUNK = 128, /* conditions that are looked up together */
-    OP_BATCH = 4,    /* lists of ops are padded to a multiple of this */
-    WALK_BATCH = 8,  /* queues of paths have this much spare room */
-    SCAN_LANES = 32,
-    SCAN_WINDOW = 16, /* channels in one byte shuffle */
-    MAX_SCAN_CHANNELS = 128,
+    ROW_BINNERS = 4,         /* binners that run side by side on one row */
+    SET_CHUNK = 128,         /* conditions that are looked up together */
+    OP_BATCH = 4,            /* lists of ops are padded to a multiple of this */
+    WALK_BATCH = 8,          /* queues of paths have this much spare room */
+    SCAN_LANES = 32,         /* trees that are scanned together */
+    SCAN_WINDOW = 16,        /* bins that one byte shuffle picks from */
+    MAX_SCAN_BINNERS = 128,
     VALUE_PADDING = 64, /* values past the last leaf that a vector lookup may read */
 };
 
-/* What a forest needs of the kernels. The packer makes the set a constant, and LLVM drops the
- * code for everything else. */
+/* What a forest needs of the kernels. The packer compiles these bits in as a constant, so that LLVM
+ * drops unused code: without CAN_TEST_SETS, for example, the walk has no test for categories. */
 enum ability {
-    CAN_SLICE = 1 << 0,
-    CAN_SLICE_SYMMETRIC = 1 << 1,
-    CAN_SLICE_DEEP = 1 << 2, /* trees with more than MAX_EXITS leaves */
-    CAN_REACH_8 = 1 << 3,    /* the reach table, by bits a tree */
+    CAN_MASK = 1 << 0, /* the mask kernel */
+    CAN_MASK_SYMMETRIC = 1 << 1,
+    CAN_MASK_DEEP = 1 << 2, /* trees with more than MAX_EXITS leaves */
+    CAN_REACH_8 = 1 << 3,   /* the reach table, by bits a tree */
     CAN_REACH_32 = 1 << 4,
     CAN_REACH_64 = 1 << 5,
     CAN_WALK_ROW = 1 << 6,
-    CAN_TEST_SETS = 1 << 7,
+    CAN_TEST_SETS = 1 << 7, /* in the walk: conditions with several cuts */
     CAN_SUM_FLOAT = 1 << 8,
     CAN_SUM_DOUBLE = 1 << 9,
     CAN_VECTOR_LEAVES = 1 << 10,
     CAN_SPECIAL_LEAVES = 1 << 11, /* linear leaves, or a minimum or maximum in place of the sum */
-    CAN_LOOK_UP_SETS = 1 << 12,
-    CAN_SCAN_16 = 1 << 13, /* the scan, by channels */
+    CAN_LOOK_UP_SETS = 1 << 12,   /* in the mask kernel: see struct binner */
+    CAN_SCAN_16 = 1 << 13,        /* the scan, by how many binners it has */
     CAN_SCAN_32 = 1 << 14,
     CAN_SCAN_64 = 1 << 15,
     CAN_SCAN_128 = 1 << 16,
-    CAN_SCAN_DEEP = 1 << 17,
-    CAN_SCAN_INTERVALS = 1 << 18,
+    CAN_SCAN_DEEP = 1 << 17,        /* a walk goes on below the tops */
+    CAN_SCAN_INTERVALS = 1 << 18,   /* see struct scan_step */
     CAN_ADD_SIDE_BY_SIDE = 1 << 19, /* there are several outputs, each with as many trees */
     CAN_MANY_OUTPUTS = 1 << 20,
-    CAN_WALK_BINS = 1 << 21,
-    CAN_SCORE_LONE_ROWS =
-        1 << 22, /* one plain total, unscaled, and at most a sigmoid or exp of it */
+    CAN_WALK_BINS = 1 << 21, /* see struct bin_node */
+    /* One plain total, unscaled, and at most a sigmoid or exp of it. */
+    CAN_SCORE_LONE_ROWS = 1 << 22,
     CAN_REACH = CAN_REACH_8 | CAN_REACH_32 | CAN_REACH_64,
     CAN_SCAN = CAN_SCAN_16 | CAN_SCAN_32 | CAN_SCAN_64 | CAN_SCAN_128,
 };
 #define FOREST_ABILITIES_SYMBOL "forest_abilities"
-/* Likewise a bit for each enum transform_kind. */
+/* A second such constant has a bit for each enum transform_kind that the forest needs. */
 #define FOREST_TRANSFORMS_SYMBOL "forest_transforms"
 
 /* Turns one feature's value into its bin: the number of cuts below it. A monotonic function of the
  * value picks a bucket, which leaves so few cuts that `first_step` is usually 1. */
-struct channel {
+struct binner {
     double origin;
     float floor, ceiling; /* buckets divide this range of (x - origin) + floor by its bits */
     uint32_t shift;
@@ -79,22 +80,22 @@ struct channel {
     uint32_t n_bins;
     uint32_t starts; /* uint16_t: each bucket's lowest bin */
     uint32_t cuts;   /* uint64_t, as ordered_bits() gives them; padded for the search */
-    uint32_t
-        few_cuts; /* double: the n_bins - 1 cuts again if there are MAX_FEW_CUTS at most, or 0 */
+    /* double: the n_bins - 1 cuts again if there are MAX_FEW_CUTS at most, or 0 */
+    uint32_t few_cuts;
 
-    /* If not 0, the batch kernel looks this many conditions up: for each SET_CHUNK of them and
-     * each bin, a bit for each. Otherwise it makes a mask for each bin, and there are at most 256.
-     */
+    /* If n_sets is not 0, the mask kernel reads that many conditions from the table `sets`. For
+     * each SET_CHUNK conditions it has an entry for each bin, with a bit for each condition.
+     * Otherwise the kernel makes a mask for each bin, and there are at most 256 bins. */
     uint32_t n_sets, sets;
 };
 
-/* Channels of the one-row kernels, side by side. Unused places put every value into bin 0. */
-struct row_channels {
-    double origin[ROW_CHANNELS];
-    float floor[ROW_CHANNELS], ceiling[ROW_CHANNELS];
-    uint32_t shift[ROW_CHANNELS], nan_bucket[ROW_CHANNELS], feature[ROW_CHANNELS];
-    uint32_t starts[ROW_CHANNELS], cuts[ROW_CHANNELS]; /* these cuts are double */
-    uint32_t first_row[ROW_CHANNELS];                  /* of the reach table */
+/* Binners of the one-row kernels, side by side. Unused places put every value into bin 0. */
+struct row_binners {
+    double origin[ROW_BINNERS];
+    float floor[ROW_BINNERS], ceiling[ROW_BINNERS];
+    uint32_t shift[ROW_BINNERS], nan_bucket[ROW_BINNERS], feature[ROW_BINNERS];
+    uint32_t starts[ROW_BINNERS], cuts[ROW_BINNERS]; /* these cuts are double */
+    uint32_t first_row[ROW_BINNERS];                 /* of the reach table */
     uint64_t first_step;
 };
 
@@ -145,25 +146,25 @@ struct walk_set {
 /* ---- The scan ---- */
 
 /* One split of each of SCAN_LANES trees. A lane goes right if its bin less 128 exceeds the bound.
- * With CAN_SCAN_INTERVALS each step also has a byte a lane to add first, which turns any interval
- * of bins to the top. */
+ * With CAN_SCAN_INTERVALS a byte, the turn, is first added to the bin, so that one comparison tests
+ * an interval: a turn of 250 moves bins 3 to 5 to 253 to 255, and wraps bin 6 round to 0. */
 struct scan_step {
-    uint8_t channel[SCAN_LANES];
+    uint8_t binner[SCAN_LANES];
     int8_t bound[SCAN_LANES];
-    uint8_t low[SCAN_LANES], skip[SCAN_LANES]; /* the first exit on the left, and how many are */
+    uint8_t low[SCAN_LANES], skip[SCAN_LANES]; /* the left side's first exit, and its count */
 };
 
-/* A walk_node in half the size, for walking on below a scan whose channels have all the cuts. A
- * walk_place counts words of these as it counts doubles of those. */
+/* A walk_node that tests a bin as a scan_step does, for walking on below a scan whose binners have
+ * all the cuts. It is half the size, so the same walk_place finds it by counting 4-byte words. */
 struct bin_node {
-    uint8_t channel, turn;
+    uint8_t binner, turn;
     int8_t bound;
     uint8_t unused;
     walk_place next[2];
 };
 _Static_assert(2 * sizeof(struct bin_node) == sizeof(struct walk_node), "places serve both");
 
-/* ---- Masks ---- */
+/* ---- The mask kernel ---- */
 
 /* Number a tree's exits from left to right, and let slot k hold the rows that leave by exit k or a
  * later one. A split between exits k - 1 and k, of the exits from `low` up to `high`, is then
@@ -175,19 +176,20 @@ struct split_op {
 enum { SLOT_NONE, SLOT_ALL, FIRST_SLOT };
 enum { MASK_NONE, MASK_ALL, FIRST_MASK };
 
-enum sliced_kind {
-    SLICED_WHOLE,     /* exits are leaves */
-    SLICED_TOP,       /* a walk goes on from the exits */
-    SLICED_SYMMETRIC, /* each level has one condition, which is one bit of the leaf's number */
+/* How much of a tree its top covers. */
+enum top_kind {
+    TOP_WHOLE,     /* exits are leaves */
+    TOP_PARTIAL,   /* a walk goes on from the exits */
+    TOP_SYMMETRIC, /* each level has one condition, which is one bit of the leaf's number */
 };
 
-struct sliced_tree {
+struct mask_tree {
     uint16_t kind;
     uint16_t n_exits;    /* or the levels of a symmetric tree */
-    uint16_t n_ops;      /* to run first; one tree has those of several, interleaved */
-    uint16_t first_slot; /* holds exit 1; a multiple of 8 slots, less one, follow */
-    uint32_t extra;      /* SLICED_TOP: each exit's walk_place.
-                          * SLICED_SYMMETRIC: uint16_t, the masks, lowest bit first. */
+    uint16_t n_ops;      /* the first tree of a group has all the group's ops, interleaved */
+    uint16_t first_slot; /* of exit 1; a tree's count of slots is padded to 7, 15, 23... */
+    uint32_t extra;      /* TOP_PARTIAL: each exit's walk_place.
+                          * TOP_SYMMETRIC: uint16_t, the masks, lowest bit first. */
 };
 
 /* Trees whose exits are found first and then added together, with the totals in registers. */
@@ -196,10 +198,10 @@ struct run {
     uint16_t most_leaves; /* in one tree; 0 for a single tree that takes the general path */
 };
 
-/* Consecutive trees that share one set of masks. After MASK_ALL come each channel's masks, which
+/* Consecutive trees that share one set of masks. After MASK_ALL come each binner's masks, which
  * are its sets or `bin >= b` for b from 1 to n_bins - 1, and then the derived ones. */
 struct stage {
-    uint32_t n_channels, channels;
+    uint32_t n_binners, binners;
     uint32_t n_derived;
     uint32_t derived; /* uint16_t: for each mask a count of pairs, and the pairs of masks to XOR */
     uint32_t n_runs, runs;
@@ -225,9 +227,9 @@ struct forest_tables {
 
     uint32_t nodes_end, roots; /* struct walk_node; a walk_place for each tree */
 
-    /* For each bin of each channel and each tree: the leaves that such a row can still reach. */
+    /* For each bin of each binner and each tree: the leaves that such a row can still reach. */
     uint32_t reach, reach_row_bytes;
-    uint32_t n_row_channels, row_channels; /* of the reach table or the scan */
+    uint32_t n_row_binners, row_binners; /* of the reach table or the scan */
 
     uint32_t scan_steps, scan_turns;
     uint32_t scan_groups; /* uint32_t: each group's first step, and the end */
@@ -235,9 +237,9 @@ struct forest_tables {
     uint32_t scan_exits, scan_exits_a_tree; /* walk_place */
 
     uint32_t n_stages, stages;
-    uint32_t sliced_trees;
-    uint32_t min_sliced_rows;   /* fewer rows are faster one at a time */
-    uint32_t min_unwalked_rows; /* the same for a target that cannot scan */
+    uint32_t mask_trees;
+    uint32_t min_mask_rows;         /* fewer rows are faster one at a time */
+    uint32_t min_mask_rows_no_scan; /* the same where a walk stands in for the scan */
 
     uint32_t block_rows; /* at most BLOCK_ROWS */
     uint32_t lanes;      /* leaves in flight: rows of one tree, or trees for one row */
@@ -259,15 +261,15 @@ static inline uint64_t ordered_bits(double x)
 }
 
 /* x is not NaN. */
-static inline uint32_t channel_bucket(const struct channel *channel, double x)
+static inline uint32_t binner_bucket(const struct binner *binner, double x)
 {
     union {
         float number;
         uint32_t bits;
-    } floor = {channel->floor}, place = {(float)(x - channel->origin) + channel->floor};
-    place.number = place.number > channel->floor ? place.number : channel->floor;
-    place.number = place.number < channel->ceiling ? place.number : channel->ceiling;
-    return (place.bits - floor.bits) >> channel->shift;
+    } floor = {binner->floor}, place = {(float)(x - binner->origin) + binner->floor};
+    place.number = place.number > binner->floor ? place.number : binner->floor;
+    place.number = place.number < binner->ceiling ? place.number : binner->ceiling;
+    return (place.bits - floor.bits) >> binner->shift;
 }
 
 #endif

@@ -1,4 +1,4 @@
-/* Looks up the leaves of a run of trees and adds them in order. Most of a batch's time goes here.
+/* Looks up the leaves of a run of trees and adds them in order. Most of a block's time goes here.
  */
 #include "variants/forest/kernels.h"
 

@@ -30,8 +30,8 @@ INLINE struct block start_block(const struct forest_tables *tables, const struct
     };
 }
 
-/* The commonest call of all. Its time is that of its chain of additions, if so little comes between
- * two chains that the processor can overlap them. */
+/* The commonest call: one row and one output. Its time is that of adding the leaves one after
+ * another. With no block to set up, the processor overlaps the additions of consecutive calls. */
 INLINE double score_lone_row(struct block block, bool raw)
 {
     double wide = *(const double *)table_at(block.tables, block.tables->initial);
@@ -51,16 +51,16 @@ STEP static void score_blocks(const struct forest_tables *tables, const struct f
     for (size_t done = 0; done < rows->count; done += block.count) {
         block.rows = (const char *)rows->values + (ptrdiff_t)done * block.row_bytes;
         block.count = at_most(rows->count - done, tables->block_rows);
-        size_t fewest = HAS_BYTE_SHUFFLE ? tables->min_sliced_rows : tables->min_unwalked_rows;
-        bool sliced = can(tables, CAN_SLICE) && block.count >= fewest;
-        bool in_columns = sliced && !can(tables, CAN_VECTOR_LEAVES);
+        size_t fewest = HAS_BYTE_SHUFFLE ? tables->min_mask_rows : tables->min_mask_rows_no_scan;
+        bool by_masks = can(tables, CAN_MASK) && block.count >= fewest;
+        bool in_columns = by_masks && !can(tables, CAN_VECTOR_LEAVES);
         block.row_step = in_columns ? 1 : outputs_of(tables);
         block.output_step = in_columns ? (block.count + ROW_PADDING - 1) & -ROW_PADDING : 1;
         block.leaf_ids = flags & FM_CALL_LEAF ? out : NULL;
 
         start_totals(&block);
-        if (sliced) {
-            slice_block(&block);
+        if (by_masks) {
+            mask_block(&block);
         } else {
             PLAIN_LOOP
             for (size_t row = 0; row < block.count; row++) {

@@ -1,6 +1,6 @@
-/* The one-row kernel: one lane a tree. Each feature's bin selects a row of the reach table, and
- * the AND of those rows tells every tree's leaf. It is the lowest bit left, or, for symmetric trees
- * with a byte each, the byte itself. */
+/* The one-row kernel of the reach table. Each feature's bin selects a row of the table, which has a
+ * bit for each leaf that is still possible. In the AND of those rows, a tree's lowest bit is its
+ * leaf. A symmetric tree has one byte instead, and the AND is the leaf's number itself. */
 #include "variants/forest/bins.h"
 #include "variants/forest/chain.h"
 
@@ -50,17 +50,17 @@ INLINE size_t decode_chunk(const struct forest_tables *tables, const union chunk
 INLINE void select_rows(const struct block *block, const char *values, uint32_t *selected)
 {
     const struct forest_tables *tables = block->tables;
-    const struct row_channels *channels = table_at(tables, tables->row_channels);
+    const struct row_binners *binners = table_at(tables, tables->row_binners);
     PLAIN_LOOP
-    for (size_t first = 0; first < tables->n_row_channels; first += ROW_CHANNELS, channels++) {
-        size_t bins[ROW_CHANNELS];
-        find_bins(block, channels, values, bins);
+    for (size_t first = 0; first < tables->n_row_binners; first += ROW_BINNERS, binners++) {
+        size_t bins[ROW_BINNERS];
+        find_bins(block, binners, values, bins);
         UNROLLED
-        for (size_t i = 0; i < ROW_CHANNELS; i++) {
+        for (size_t i = 0; i < ROW_BINNERS; i++) {
             /* Bin 0 of any feature rules out no leaf. Sharing one row for that saves cache. */
             uint32_t own = -(uint32_t)(bins[i] || can(tables, CAN_REACH_8));
             selected[first + i] =
-                ((channels->first_row[i] & own) + (uint32_t)bins[i]) * tables->reach_row_bytes;
+                ((binners->first_row[i] & own) + (uint32_t)bins[i]) * tables->reach_row_bytes;
         }
     }
 }
@@ -89,14 +89,15 @@ void reach_row(const struct block *block, size_t row)
     const char *column = table_at(tables, tables->reach);
     const uint32_t *first_leaves = table_at(tables, tables->first_leaves);
     uint32_t *leaves = (uint32_t *)(block->scratch + tables->scratch.leaves);
-    /* Additions stay one lot behind, so that their leaves are ready when their turn comes. */
+    /* Additions stay one pass of this loop behind, so that their leaves are ready when their turn
+     * comes. */
     uint32_t *earlier = leaves + tables->lanes;
     struct held_total total = hold_total(block, row);
     size_t n_trees = tables->n_trees, first = 0, n_earlier = 0;
     do {
         size_t wanted = at_most(n_trees - first, trees_at_a_time(tables, 1)), count = 0;
         for (; count < wanted; column += REACH_CHUNK_BYTES) {
-            union chunk chunk = and_rows(column, selected, tables->n_row_channels);
+            union chunk chunk = and_rows(column, selected, tables->n_row_binners);
             count += decode_chunk(tables, &chunk, first_leaves + first + count, leaves + count);
         }
         add_row_leaves(block, row, first - n_earlier, n_earlier, earlier, &total);

@@ -1,6 +1,7 @@
-/* A one-row kernel for forests whose reach table would be too large: one byte lane a tree. Every
- * lane meets its tree's splits parents first and left side first, and holds the leftmost exit that
- * is still possible. Only a split that starts at that exit is on the row's path. */
+/* The scan: a one-row kernel for forests whose reach table would be too large. Each tree has one
+ * byte of a vector, which holds the leftmost exit that the row can still take. Splits come parents
+ * first and left side first, so a split is on the row's path just when its first exit is that one.
+ * If the row then goes right, the byte skips the exits on the left. */
 #include "variants/forest/bins.h"
 #include "variants/forest/chain.h"
 
@@ -14,28 +15,28 @@
 #endif
 
 enum { PIECE_BYTES = NATIVE_BYTES < SCAN_LANES ? NATIVE_BYTES : SCAN_LANES };
-enum { PIECES = SCAN_LANES / PIECE_BYTES, MOST_WINDOWS = MAX_SCAN_CHANNELS / SCAN_WINDOW };
+enum { PIECES = SCAN_LANES / PIECE_BYTES, MOST_WINDOWS = MAX_SCAN_BINNERS / SCAN_WINDOW };
 typedef VECTOR(uint8_t, PIECE_BYTES) bytes;
 typedef VECTOR(int8_t, PIECE_BYTES) signed_bytes;
 typedef VECTOR(uint8_t, SCAN_LANES) group_exits;
 typedef VECTOR(uint32_t, SCAN_LANES) group_leaves;
 
-/* load_window() prepares 16 of the row's bins, and pick_bins() gives each lane its channel's. */
+/* load_window() prepares 16 of the row's bins, and pick_bins() gives each lane its binner's. */
 #ifdef __aarch64__
 INLINE bytes load_window(const uint8_t *bins, size_t window)
 {
     return vld1q_u8(bins + window * SCAN_WINDOW);
 }
 
-INLINE bytes pick_bins(const bytes *windows, size_t n_windows, bytes channels)
+INLINE bytes pick_bins(const bytes *windows, size_t n_windows, bytes binners)
 {
     if (n_windows == 1)
-        return vqtbl1q_u8(windows[0], channels);
-    uint8x16_t bins = vqtbl2q_u8((uint8x16x2_t){{windows[0], windows[1]}}, channels);
+        return vqtbl1q_u8(windows[0], binners);
+    uint8x16_t bins = vqtbl2q_u8((uint8x16x2_t){{windows[0], windows[1]}}, binners);
     UNROLLED
     for (size_t i = 2; i < n_windows; i += 2)
         bins |= vqtbl2q_u8((uint8x16x2_t){{windows[i], windows[i + 1]}},
-                           channels - (uint8_t)(i * SCAN_WINDOW));
+                           binners - (uint8_t)(i * SCAN_WINDOW));
     return bins;
 }
 #else
@@ -55,12 +56,12 @@ INLINE bytes load_window(const uint8_t *bins, size_t window)
     return (bytes)SPREAD(window ? place[0] ^ place[-1] : place[0]);
 }
 
-INLINE bytes pick_bins(const bytes *windows, size_t n_windows, bytes channels)
+INLINE bytes pick_bins(const bytes *windows, size_t n_windows, bytes binners)
 {
     bytes bins = {0};
     UNROLLED
     for (size_t i = 0; i < n_windows; i++)
-        bins ^= (bytes)SHUFFLE(windows[i], channels - (uint8_t)(i * SCAN_WINDOW));
+        bins ^= (bytes)SHUFFLE(windows[i], binners - (uint8_t)(i * SCAN_WINDOW));
     return bins;
 }
 #endif
@@ -79,7 +80,7 @@ INLINE void scan_steps(const struct forest_tables *tables, size_t first, size_t 
     for (const struct scan_step *step = steps + first; step < steps + end; step++) {
         UNROLLED
         for (size_t part = 0; part < PIECES; part++) {
-            bytes turned = pick_bins(windows, n_windows, ((const bytes *)step->channel)[part]);
+            bytes turned = pick_bins(windows, n_windows, ((const bytes *)step->binner)[part]);
             if (has_turns)
                 turned += *turns++;
             bytes right = (bytes)((signed_bytes)turned > ((const signed_bytes *)step->bound)[part]);
@@ -115,13 +116,13 @@ void scan_row(const struct block *block, size_t row)
 
     const char *values = block->rows + (ptrdiff_t)row * block->row_bytes;
     uint8_t *bins = block->scratch + tables->scratch.row_bins, exits[SCAN_LANES];
-    const struct row_channels *channels = table_at(tables, tables->row_channels);
+    const struct row_binners *binners = table_at(tables, tables->row_binners);
     PLAIN_LOOP
-    for (size_t first = 0; first < tables->n_row_channels; first += ROW_CHANNELS) {
-        size_t found[ROW_CHANNELS];
-        find_bins(block, channels++, values, found);
+    for (size_t first = 0; first < tables->n_row_binners; first += ROW_BINNERS) {
+        size_t found[ROW_BINNERS];
+        find_bins(block, binners++, values, found);
         UNROLLED
-        for (size_t i = 0; i < ROW_CHANNELS; i++)
+        for (size_t i = 0; i < ROW_BINNERS; i++)
             bins[first + i] = (uint8_t)(found[i] - 128);
     }
 

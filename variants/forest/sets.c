@@ -1,5 +1,6 @@
-/* Looks up many conditions on one feature at once. Each bin has a bit for each of them, so the
- * rows' entries, transposed, are the masks. This does the bytes, and masks_template.h the bits. */
+/* Makes the masks of many conditions on one feature from a table, which has an entry for each bin
+ * with a bit for each condition. Transposing the rows' entries gives a mask for each condition.
+ * This file transposes the bytes, and mask_steps_template.h the bits within them. */
 #include "variants/forest/kernels.h"
 
 enum { SIDE = SET_CHUNK / 8 };

@@ -17,7 +17,7 @@ INLINE bool transforms_by_sigmoid(const struct forest_tables *tables)
 
 INLINE bool totals_in_columns(const struct block *block)
 {
-    return can(block->tables, CAN_SLICE) && block->output_step > 1;
+    return can(block->tables, CAN_MASK) && block->output_step > 1;
 }
 
 /* With the padding of columns. */

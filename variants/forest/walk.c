@@ -87,7 +87,7 @@ void walk_bins(const struct block *block, const uint8_t *bins, size_t count, uin
         for (struct path *path = paths; path < paths + count; path++) {
             const struct bin_node *node = (const struct bin_node *)(nodes_end + path->place);
             uint8_t turn = forest_abilities & CAN_SCAN_INTERVALS ? node->turn : 0;
-            path->place = node->next[(int8_t)(bins[node->channel] + turn) > node->bound];
+            path->place = node->next[(int8_t)(bins[node->binner] + turn) > node->bound];
         }
     }
 }

@@ -1,279 +1,176 @@
-#include "pack/forest/plan/masks.h"
-
-#include <math.h>
+/* The tables of the mask kernel: stages, their runs, and each tree's ops. */
 #include <stdlib.h>
 
-enum { NO_BIN = -1, MOST_SET_TABLE_BYTES = 1 << 20 };
+#include "pack/forest/plan/stage_masks.h"
+#include "pack/forest/plan/top.h"
 
-bool masks_start(struct planner *planner, struct stage_masks *masks)
-{
-    size_t n_conditions = planner->flat.n_conditions, n_cuts = planner->flat.n_cuts;
-    *masks = (struct stage_masks){
-        .stage = 1,
-        .condition_stage = working_array(planner, n_conditions, sizeof(uint32_t)),
-        .condition_mask = working_array(planner, n_conditions, sizeof(uint16_t)),
-        .conditions = working_array(planner, n_conditions, sizeof(uint32_t)),
-        .cut_stage = working_array(planner, n_cuts, sizeof(uint32_t)),
-        .cut_mask = working_array(planner, n_cuts, sizeof(uint16_t)),
-        .cuts = working_array(planner, n_cuts, sizeof(uint32_t)),
-    };
-    return !planner->tables.failed;
-}
+enum {
+    /* In the terms of most_masks_of(). Larger stages bin less often; smaller ones stay in cache. */
+    STAGE_MASKS = 32000,
+    MOST_MASKS_A_TREE = 30000,
+    /* Slots and leaves that are in use together should fit the first-level cache. */
+    GROUP_SLOTS = 128,
+    RUN_LEAVES = 2048,
+};
+_Static_assert(FIRST_MASK + STAGE_MASKS + MOST_MASKS_A_TREE <= UINT16_MAX, "masks are 16 bits");
 
-/* Its own mask, one for NaN, and one for each cut. */
-size_t most_masks_of(const struct flat_forest *flat, const struct condition *condition)
-{
-    (void)flat;
-    return 2 + (size_t)condition->n_cuts;
-}
+static const struct top_limits top_limits = {MAX_EXITS, true, MOST_MASKS_A_TREE, most_masks_of};
 
-void masks_add(const struct flat_forest *flat, struct stage_masks *masks, uint32_t condition)
-{
-    if (masks->condition_stage[condition] == masks->stage)
-        return;
-    masks->condition_stage[condition] = masks->stage;
-    masks->conditions[masks->n_conditions++] = condition;
-    masks->most_masks += 2;
-    for (size_t i = 0; i < flat->conditions[condition].n_cuts; i++) {
-        uint32_t cut = flat->conditions[condition].cut_ids[i];
-        if (masks->cut_stage[cut] == masks->stage)
-            continue;
-        masks->cut_stage[cut] = masks->stage;
-        masks->cuts[masks->n_cuts++] = cut;
-        masks->most_masks++;
-    }
-}
-
-/* One feature's share of the stage. */
-struct feature_masks {
-    uint32_t column;
-    const uint32_t *conditions, *cuts;
-    size_t n_conditions, n_cuts;
-    bool looked_up;    /* in a table of sets, rather than derived from `bin >= b` */
-    uint16_t nan_mask; /* MASK_NONE if NaN can pass for a number */
+struct ranked_op {
+    struct split_op op;
+    uint32_t rank;
 };
 
-static bool bin_suits_nan(const struct flat_forest *flat, const struct feature_masks *feature,
-                          size_t bin)
-{
-    for (size_t i = 0; i < feature->n_conditions; i++) {
-        const struct condition *condition = &flat->conditions[feature->conditions[i]];
-        size_t below = 0;
-        while (bin && below < condition->n_cuts &&
-               condition->cut_ids[below] <= feature->cuts[bin - 1])
-            below++;
-        if ((below & 1) != condition->nan_right)
-            return false;
-    }
-    return true;
-}
+struct mask_plan {
+    struct planner *planner;
+    struct stage_masks masks;
+    struct mask_tree *trees;
+    struct mask_cost cost;
+    struct buffer runs, ops; /* of the stage in hand */
 
-/* A bin of numbers that every condition treats as it does NaN, or NO_BIN. Only the lowest bin that
- * the plain thresholds allow is tried, and that of zero. */
-static ptrdiff_t bin_like_nan(const struct flat_forest *flat, const struct feature_masks *feature)
-{
-    size_t lowest = 0, zero = 0;
-    for (size_t i = 0; i < feature->n_conditions; i++) {
-        const struct condition *condition = &flat->conditions[feature->conditions[i]];
-        while (condition->n_cuts == 1 && condition->nan_right && lowest < feature->n_cuts &&
-               feature->cuts[lowest] <= condition->cut_ids[0])
-            lowest++;
-    }
-    if (bin_suits_nan(flat, feature, lowest))
-        return (ptrdiff_t)lowest;
-    while (zero < feature->n_cuts && flat->cuts[feature->cuts[zero]] < 0)
-        zero++;
-    return bin_suits_nan(flat, feature, zero) ? (ptrdiff_t)zero : NO_BIN;
-}
-
-/* If no bin suits NaN, it counts as above every cut, and has a bin of its own in the last channel.
- */
-static void plan_channels(struct planner *planner, struct stage_masks *masks,
-                          struct feature_masks *feature, struct buffer *channels, size_t *n_masks)
-{
-    ptrdiff_t like_nan = bin_like_nan(&planner->flat, feature);
-    size_t nan_bin = like_nan == NO_BIN ? feature->n_cuts + 1 : (size_t)like_nan;
-    if (!feature->n_cuts && !nan_bin)
-        return;
-    size_t first = 0;
-    do {
-        double cuts[CHANNEL_CUTS];
-        size_t count = 0;
-        for (; count < CHANNEL_CUTS && first + count < feature->n_cuts; count++) {
-            cuts[count] = planner->flat.cuts[feature->cuts[first + count]];
-            masks->cut_mask[feature->cuts[first + count]] = (uint16_t)(*n_masks + count);
-        }
-        size_t own_bin = nan_bin > first ? nan_bin - first : 0;
-        first += count;
-        if (own_bin > count && first < feature->n_cuts)
-            own_bin = count;
-        struct channel channel =
-            plan_channel(planner, &(struct binning){feature->column, cuts, count, own_bin});
-        buffer_add(channels, &channel, sizeof channel);
-        *n_masks += channel.n_bins - 1;
-    } while (first < feature->n_cuts);
-    feature->nan_mask = like_nan == NO_BIN ? (uint16_t)(*n_masks - 1) : MASK_NONE;
-}
-
-/* In cycles for each row of a full block. */
-static double lookup_cost(const struct feature_masks *feature)
-{
-    size_t chunks = (feature->n_conditions + SET_CHUNK - 1) / SET_CHUNK;
-    if (chunks * (feature->n_cuts + 2) * (SET_CHUNK / 8) > MOST_SET_TABLE_BYTES)
-        return INFINITY;
-    return 3 + 2.5 * (double)chunks + 0.015 * (double)feature->n_conditions;
-}
-
-static double derivation_cost(const struct flat_forest *flat, const struct feature_masks *feature)
-{
-    double terms = 0;
-    for (size_t i = 0; i < feature->n_conditions; i++) {
-        size_t n_cuts = flat->conditions[feature->conditions[i]].n_cuts;
-        terms += n_cuts > 1 ? 3 + (double)n_cuts : 0;
-    }
-    return 3 + 0.018 * (double)feature->n_cuts + 0.003 * terms;
-}
-
-static void plan_set_lookup(struct planner *planner, struct stage_masks *masks,
-                            const struct feature_masks *feature, struct buffer *channels,
-                            size_t *n_masks)
-{
-    size_t n_bins = feature->n_cuts + 2, entry_bytes = SET_CHUNK / 8;
-    size_t size = (feature->n_conditions + SET_CHUNK - 1) / SET_CHUNK * n_bins * entry_bytes;
-    double *cuts = working_array(planner, feature->n_cuts, sizeof *cuts);
-    uint8_t *table = working_array(planner, size, 1);
-    if (!cuts || !table)
-        return;
-    for (size_t i = 0; i < feature->n_cuts; i++)
-        cuts[i] = planner->flat.cuts[feature->cuts[i]];
-    for (size_t set = 0; set < feature->n_conditions; set++) {
-        const struct condition *condition = &planner->flat.conditions[feature->conditions[set]];
-        uint8_t *column = table + set / SET_CHUNK * n_bins * entry_bytes + set % SET_CHUNK / 8;
-        size_t below = 0;
-        for (size_t bin = 1; bin <= feature->n_cuts; bin++) {
-            below +=
-                below < condition->n_cuts && condition->cut_ids[below] == feature->cuts[bin - 1];
-            column[bin * entry_bytes] |= (uint8_t)((below & 1) << set % 8);
-        }
-        column[(n_bins - 1) * entry_bytes] |= (uint8_t)(condition->nan_right << set % 8);
-        masks->condition_mask[feature->conditions[set]] = (uint16_t)(*n_masks)++;
-    }
-    struct channel channel = plan_channel(
-        planner, &(struct binning){feature->column, cuts, feature->n_cuts, n_bins - 1});
-    channel.n_sets = (uint32_t)feature->n_conditions;
-    channel.sets = put_table(planner, table, size);
-    buffer_add(channels, &channel, sizeof channel);
-    planner->header.abilities |= CAN_LOOK_UP_SETS;
-}
-
-/* Masks that are the XOR of others: sets of categories, and thresholds with NaN on the odd side. */
-struct derivation {
-    struct buffer list; /* as struct stage has it */
-    size_t first_mask, count;
-    size_t n_terms; /* in all */
+    /* The group: trees whose ops are interleaved, to hide the delay from a store to its load. */
+    struct mask_tree *leader;
+    struct ranked_op group[MAX_SLOTS];
+    size_t group_slots;
 };
 
-/* Gives the number of a mask that is the XOR of `terms`. */
-static uint16_t derive_mask(struct derivation *derivation, const uint16_t *terms, size_t n_terms)
+static int compare_ranks(const void *a, const void *b)
 {
-    if (n_terms <= 1)
-        return n_terms ? terms[0] : MASK_NONE;
-    BUFFER_ADD(&derivation->list, uint16_t, (uint16_t)((n_terms + 1) / 2));
-    buffer_add(&derivation->list, terms, n_terms * sizeof *terms);
-    if (n_terms % 2)
-        BUFFER_ADD(&derivation->list, uint16_t, MASK_NONE);
-    derivation->n_terms += n_terms;
-    return (uint16_t)(derivation->first_mask + derivation->count++);
-}
-
-static void derive_conditions(struct planner *planner, struct stage_masks *masks,
-                              const struct feature_masks *feature, struct derivation *derivation)
-{
-    uint16_t *terms = working_array(planner, feature->n_cuts + 1, sizeof *terms);
-    for (size_t i = 0; terms && i < feature->n_conditions; i++) {
-        const struct condition *condition = &planner->flat.conditions[feature->conditions[i]];
-        size_t n_terms = 0;
-        for (; n_terms < condition->n_cuts; n_terms++)
-            terms[n_terms] = masks->cut_mask[condition->cut_ids[n_terms]];
-        if (feature->nan_mask != MASK_NONE && (n_terms & 1) != condition->nan_right)
-            terms[n_terms++] = feature->nan_mask;
-        masks->condition_mask[feature->conditions[i]] = derive_mask(derivation, terms, n_terms);
-    }
-}
-
-static int compare_numbers(const void *a, const void *b)
-{
-    uint32_t x = *(const uint32_t *)a, y = *(const uint32_t *)b;
+    uint32_t x = ((const struct ranked_op *)a)->rank, y = ((const struct ranked_op *)b)->rank;
     return (x > y) - (x < y);
 }
 
-/* By feature, then by length, which keeps the loop that derives masks predictable. */
-static int compare_conditions(const void *a, const void *b, void *conditions)
+static void end_group(struct mask_plan *plan)
 {
-    const struct condition *x = (const struct condition *)conditions + *(const uint32_t *)a;
-    const struct condition *y = (const struct condition *)conditions + *(const uint32_t *)b;
-    if (x->feature != y->feature)
-        return x->feature < y->feature ? -1 : 1;
-    if (x->n_cuts != y->n_cuts)
-        return x->n_cuts < y->n_cuts ? -1 : 1;
-    return compare_numbers(a, b);
+    if (!plan->leader)
+        return;
+    qsort(plan->group, plan->group_slots, sizeof *plan->group, compare_ranks);
+    while (plan->group_slots % OP_BATCH)
+        plan->group[plan->group_slots++].op =
+            (struct split_op){.self = (MAX_SLOTS - 1) * SLOT_SCALE};
+    for (size_t i = 0; i < plan->group_slots; i++)
+        buffer_add(&plan->ops, &plan->group[i].op, sizeof(struct split_op));
+    plan->leader->n_ops = (uint16_t)plan->group_slots;
+    plan->leader = NULL;
+    plan->group_slots = 0;
 }
 
-static size_t split_by_feature(const struct flat_forest *flat, struct stage_masks *masks,
-                               struct feature_masks *features)
+static uint16_t scaled_slot(const struct mask_tree *tree, size_t exit)
 {
-    qsort(masks->cuts, masks->n_cuts, sizeof *masks->cuts, compare_numbers);
-    qsort_r(masks->conditions, masks->n_conditions, sizeof *masks->conditions, compare_conditions,
-            flat->conditions);
-    size_t count = 0;
-    for (size_t condition = 0, cut = 0; condition < masks->n_conditions; count++) {
-        uint32_t index = flat->conditions[masks->conditions[condition]].feature;
-        const struct used_feature *used = &flat->features[index];
-        struct feature_masks *feature = &features[count];
-        *feature = (struct feature_masks){.column = used->column,
-                                          .conditions = masks->conditions + condition,
-                                          .cuts = masks->cuts + cut};
-        for (; condition < masks->n_conditions &&
-               flat->conditions[masks->conditions[condition]].feature == index;
-             condition++)
-            feature->n_conditions++;
-        for (; cut < masks->n_cuts && masks->cuts[cut] < used->first_cut + used->n_cuts; cut++)
-            feature->n_cuts++;
-    }
-    return count;
+    if (exit == 0)
+        return SLOT_ALL * SLOT_SCALE;
+    if (exit == tree->n_exits)
+        return SLOT_NONE * SLOT_SCALE;
+    return (uint16_t)((tree->first_slot + exit - 1) * SLOT_SCALE);
 }
 
-void masks_finish(struct planner *planner, struct stage_masks *masks, struct stage *stage,
-                  struct batch_cost *cost)
+static void add_ops(struct mask_plan *plan, const struct top *top, struct mask_tree *tree)
 {
-    struct feature_masks *features = working_array(planner, masks->n_conditions, sizeof *features);
-    size_t n_features = features ? split_by_feature(&planner->flat, masks, features) : 0;
-
-    struct buffer channels = {0};
-    struct derivation derivation = {.first_mask = FIRST_MASK};
-    for (struct feature_masks *feature = features; feature < features + n_features; feature++) {
-        double looking_up = lookup_cost(feature),
-               deriving = derivation_cost(&planner->flat, feature);
-        feature->looked_up = looking_up < deriving;
-        if (feature->looked_up)
-            plan_set_lookup(planner, masks, feature, &channels, &derivation.first_mask);
-        else
-            plan_channels(planner, masks, feature, &channels, &derivation.first_mask);
-        cost->per_row += feature->looked_up ? looking_up : 3;
+    size_t n_slots = top->n_splits | 7;
+    if (plan->group_slots + n_slots > GROUP_SLOTS)
+        end_group(plan);
+    if (!plan->leader)
+        plan->leader = tree;
+    tree->n_exits = (uint16_t)(top->n_splits + 1);
+    tree->first_slot = (uint16_t)(FIRST_SLOT + plan->group_slots);
+    for (size_t i = 0; i < n_slots; i++) {
+        /* Slots past the last exit are cleared: no row gets there. */
+        struct ranked_op ranked = {.op.self = (uint16_t)((tree->first_slot + i) * SLOT_SCALE)};
+        if (i < top->n_splits) {
+            const struct top_split *split = &top->splits[i];
+            ranked.op = (struct split_op){
+                scaled_slot(tree, split->middle), scaled_slot(tree, split->low),
+                scaled_slot(tree, split->high), plan->masks.condition_mask[split->condition]};
+            ranked.rank = (uint32_t)split->depth << 16;
+        }
+        ranked.rank |= ranked.op.self;
+        plan->group[plan->group_slots++] = ranked;
     }
-    for (size_t i = 0; i < n_features; i++)
-        if (!features[i].looked_up)
-            derive_conditions(planner, masks, &features[i], &derivation);
-    stage->n_channels = (uint32_t)(channels.size / sizeof(struct channel));
-    stage->channels = put_buffer(planner, &channels);
-    stage->n_derived = (uint32_t)derivation.count;
-    stage->derived = put_buffer(planner, &derivation.list);
+    plan->cost.per_block += 2.5 * (double)n_slots;
+}
 
-    size_t n_masks = derivation.first_mask + derivation.count;
-    planner->most_masks = n_masks > planner->most_masks ? n_masks : planner->most_masks;
-    cost->per_block +=
-        120.0 * stage->n_channels + 2.0 * (double)n_masks + (double)derivation.n_terms;
+static void add_to_run(struct mask_plan *plan, size_t index, bool takes_general_path)
+{
+    const struct flat_tree *tree = &plan->planner->flat.trees[index];
+    uint16_t leaves = takes_general_path ? 0 : (uint16_t)tree->n_leaves;
+    struct run *last =
+        plan->runs.size ? (struct run *)(plan->runs.bytes + plan->runs.size) - 1 : NULL;
+    if (!last || !leaves || !last->most_leaves || last->n_trees == RUN_TREES ||
+        tree[-1].source->first_output != tree->source->first_output ||
+        tree->first_leaf + leaves - tree[-last->n_trees].first_leaf > RUN_LEAVES) {
+        BUFFER_ADD(&plan->runs, struct run, 1, leaves);
+        return;
+    }
+    last->n_trees++;
+    last->most_leaves = leaves > last->most_leaves ? leaves : last->most_leaves;
+}
 
-    masks->stage++;
-    masks->n_conditions = masks->n_cuts = masks->most_masks = 0;
+static void add_tree(struct mask_plan *plan, size_t index)
+{
+    struct planner *planner = plan->planner;
+    const struct flat_tree *source = &planner->flat.trees[index];
+    struct mask_tree *tree = &plan->trees[index];
+    struct top top;
+    choose_top(&planner->flat, source, &top_limits, &top);
+    tree->kind = (uint16_t)top.kind;
+    if (top.kind == TOP_SYMMETRIC) {
+        uint16_t levels[MAX_SYMMETRIC_DEPTH] = {MASK_NONE};
+        for (size_t level = 0; level < top.n_splits; level++)
+            levels[top.n_splits - 1 - level] =
+                plan->masks.condition_mask[top.splits[level].condition];
+        tree->n_exits = (uint16_t)top.n_splits;
+        tree->extra = put_table(planner, levels, (top.n_splits + 7) / 8 * 8 * sizeof *levels);
+        planner->header.abilities |= CAN_MASK_SYMMETRIC;
+    } else {
+        add_ops(plan, &top, tree);
+    }
+    if (top.kind == TOP_PARTIAL) {
+        tree->extra = put_table(planner, top.exits, tree->n_exits * sizeof *top.exits);
+        planner->header.abilities |= CAN_MASK_DEEP;
+    }
+    add_to_run(plan, index,
+               top.kind == TOP_PARTIAL || source->n_leaves > MAX_EXITS ||
+                   (planner->header.abilities & (CAN_VECTOR_LEAVES | CAN_SPECIAL_LEAVES)));
+    plan->cost.per_block += 60;
+    plan->cost.per_row += 1 + walk_step_cost(&planner->flat) * top.steps_below;
+}
+
+/* Returns the first tree that it leaves for the next stage. */
+static size_t plan_stage(struct mask_plan *plan, size_t first, struct stage *stage)
+{
+    const struct flat_forest *flat = &plan->planner->flat;
+    size_t end = first;
+    for (; end < flat->n_trees && plan->masks.most_masks < STAGE_MASKS; end++) {
+        struct top top;
+        choose_top(flat, &flat->trees[end], &top_limits, &top);
+        for (size_t i = 0; i < top.n_splits; i++)
+            stage_masks_add(flat, &plan->masks, top.splits[i].condition);
+    }
+    stage_masks_finish(plan->planner, &plan->masks, stage, &plan->cost);
+    for (size_t i = first; i < end; i++)
+        add_tree(plan, i);
+    end_group(plan);
+    stage->n_runs = (uint32_t)(plan->runs.size / sizeof(struct run));
+    stage->runs = put_buffer(plan->planner, &plan->runs);
+    stage->ops = put_buffer(plan->planner, &plan->ops);
+    return end;
+}
+
+struct mask_cost plan_masks(struct planner *planner)
+{
+    size_t n_trees = planner->flat.n_trees;
+    struct mask_plan plan = {.planner = planner, .cost.per_block = 200};
+    plan.trees = working_array(planner, n_trees, sizeof *plan.trees);
+    if (!plan.trees || !stage_masks_start(planner, &plan.masks))
+        return plan.cost;
+    struct buffer stages = {0};
+    for (size_t next = 0; next < n_trees; planner->header.n_stages++) {
+        struct stage stage = {0};
+        next = plan_stage(&plan, next, &stage);
+        buffer_add(&stages, &stage, sizeof stage);
+    }
+    planner->header.stages = put_buffer(planner, &stages);
+    planner->header.mask_trees = put_table(planner, plan.trees, n_trees * sizeof *plan.trees);
+    planner->header.abilities |= CAN_MASK;
+    return plan.cost;
 }

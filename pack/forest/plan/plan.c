@@ -36,7 +36,7 @@ static struct forest_tables start_header(const struct forest *forest,
 }
 
 /* The fewest rows for which a block is cheaper than finding each row's leaves at `finding`. */
-static uint32_t break_even(const struct planner *planner, struct batch_cost cost, double finding)
+static uint32_t break_even(const struct planner *planner, struct mask_cost cost, double finding)
 {
     double saving = 40 + finding + 2.0 * (double)planner->flat.n_trees - cost.per_row;
     double rows = saving > 0 ? ceil(cost.per_block / saving) : INFINITY;
@@ -45,19 +45,18 @@ static uint32_t break_even(const struct planner *planner, struct batch_cost cost
     return (uint32_t)fmin(fmax(rows, 2), UINT32_MAX);
 }
 
-/* Keeps the batch kernel's tables if there is a block size at which it wins. */
-static void plan_batches(struct planner *planner, const struct plan_options *options,
-                         double finding)
+/* Keeps the mask kernel's tables if there is a block size at which it wins. */
+static void try_masks(struct planner *planner, const struct plan_options *options, double finding)
 {
     struct forest_tables *header = &planner->header, without = *header;
     size_t size_without = planner->tables.size;
-    struct batch_cost cost = plan_slices(planner);
-    header->min_sliced_rows = header->min_unwalked_rows = break_even(planner, cost, finding);
+    struct mask_cost cost = plan_masks(planner);
+    header->min_mask_rows = header->min_mask_rows_no_scan = break_even(planner, cost, finding);
     if (header->abilities & CAN_SCAN)
-        header->min_unwalked_rows = break_even(planner, cost, walk_cost(&planner->flat));
-    if (options->min_sliced_rows)
-        header->min_sliced_rows = header->min_unwalked_rows = options->min_sliced_rows;
-    if (header->min_sliced_rows > header->block_rows ||
+        header->min_mask_rows_no_scan = break_even(planner, cost, walk_cost(&planner->flat));
+    if (options->min_mask_rows)
+        header->min_mask_rows = header->min_mask_rows_no_scan = options->min_mask_rows;
+    if (header->min_mask_rows > header->block_rows ||
         ROW_PADDING * sizeof(double) * header->n_outputs > MOST_TOTALS_BYTES) {
         *header = without;
         planner->tables.size = size_without;
@@ -91,8 +90,8 @@ static void plan_kernels(struct planner *planner, const struct plan_options *opt
     plan_leaves(planner);
     double finding = plan_single_rows(planner, options);
     if (planner->header.block_rows > 1)
-        plan_batches(planner, options, finding);
-    if (planner->header.abilities & (CAN_WALK_ROW | CAN_SLICE_DEEP))
+        try_masks(planner, options, finding);
+    if (planner->header.abilities & (CAN_WALK_ROW | CAN_MASK_DEEP))
         plan_walk(planner);
 }
 
@@ -106,18 +105,18 @@ static uint32_t reserve(size_t *used, size_t size)
 static size_t lay_out_scratch(struct planner *planner)
 {
     struct forest_tables *header = &planner->header;
-    bool sliced = header->abilities & CAN_SLICE;
-    bool walks = header->abilities & (CAN_WALK_ROW | CAN_SLICE_DEEP);
-    size_t rows = sliced ? round_up(header->block_rows, ROW_PADDING) : header->block_rows, used = 0;
+    bool by_masks = header->abilities & CAN_MASK;
+    bool walks = header->abilities & (CAN_WALK_ROW | CAN_MASK_DEEP);
+    size_t rows = by_masks ? round_up(header->block_rows, ROW_PADDING) : header->block_rows,
+           used = 0;
     header->scratch.totals = reserve(&used, rows * header->n_outputs * sizeof(double));
     header->scratch.leaves = reserve(&used, 2 * sizeof(uint32_t) * header->lanes);
     header->scratch.queues =
         reserve(&used, walks ? (header->lanes + WALK_BATCH) * sizeof(uint64_t) : 0);
     header->scratch.row_bins =
-        reserve(&used, round_up(header->n_row_channels, MAX_SCAN_CHANNELS) * sizeof(uint32_t));
-    if (sliced) {
-        header->scratch.bins =
-            reserve(&used, (size_t)CHANNEL_GROUP * BLOCK_ROWS * sizeof(uint16_t));
+        reserve(&used, round_up(header->n_row_binners, MAX_SCAN_BINNERS) * sizeof(uint32_t));
+    if (by_masks) {
+        header->scratch.bins = reserve(&used, (size_t)BINNER_GROUP * BLOCK_ROWS * sizeof(uint16_t));
         header->scratch.exits = reserve(&used, (size_t)RUN_TREES * BLOCK_ROWS);
         header->scratch.slots = reserve(&used, (size_t)MAX_SLOTS * MAX_MASK_BYTES);
         header->scratch.masks = reserve(&used, (planner->most_masks + 7) * MAX_MASK_BYTES);

@@ -10,7 +10,7 @@ struct plan_options {
     bool small_scratch; /* walk only, a few trees at a time */
     /* Overrule the cost model, so that tests reach every kernel with any forest. */
     enum row_kernel { ROW_CHEAPEST, ROW_REACH, ROW_SCAN, ROW_WALK } row_kernel;
-    uint32_t min_sliced_rows;
+    uint32_t min_mask_rows;
 };
 
 struct forest_plan {

@@ -31,13 +31,14 @@ uint32_t put_buffer(struct planner *planner, struct buffer *buffer);
 void *working_array(struct planner *planner, size_t count, size_t size);
 
 /* Costs are rough counts of cycles on an AVX2 core. Only their ratios matter. */
-struct batch_cost {
+struct mask_cost {
     double per_block; /* with the narrowest masks */
     double per_row;
 };
 
-/* Where a bin is a byte, one may be NaN's, and a feature with more cuts has several channels. */
-enum { CHANNEL_CUTS = 254 };
+/* Masks and the scan keep a bin in a byte: 254 cuts make 255 bins, and NaN may need one more.
+ * A feature with more cuts has several binners. */
+enum { BINNER_CUTS = 254 };
 
 /* How a column is binned. Bins go up to n_cuts, or to nan_bin if that is one more. */
 struct binning {
@@ -46,9 +47,9 @@ struct binning {
     size_t n_cuts, nan_bin;
 };
 
-struct channel plan_channel(struct planner *planner, const struct binning *binning);
-/* The channels of a one-row kernel. Their bins are consecutive rows of the reach table. */
-void plan_row_channels(struct planner *planner, const struct binning *binnings, size_t count);
+struct binner plan_binner(struct planner *planner, const struct binning *binning);
+/* The binners of a one-row kernel. Their bins are consecutive rows of the reach table. */
+void plan_row_binners(struct planner *planner, const struct binning *binnings, size_t count);
 
 void plan_leaves(struct planner *planner);
 
@@ -70,6 +71,6 @@ struct scan_choice {
 struct scan_choice choose_scan(struct planner *planner);
 void plan_scan(struct planner *planner, struct scan_choice choice);
 
-struct batch_cost plan_slices(struct planner *planner);
+struct mask_cost plan_masks(struct planner *planner);
 
 #endif

@@ -1,4 +1,4 @@
-/* The reach table of the one-row kernel. A split that sends a bin right rules out the leaves on its
+/* The reach table. A split that sends a bin right rules out the leaves on its
  * left; the leftmost leaf that no split rules out is the row's. */
 #include <math.h>
 #include <string.h>
@@ -6,7 +6,7 @@
 #include "pack/forest/plan/planner.h"
 
 /* Beyond this the table misses the caches and slows down opening. */
-enum { MOST_TABLE_BYTES = 4 << 20, MOST_CHANNEL_CUTS = UINT16_MAX - 1 };
+enum { MOST_TABLE_BYTES = 4 << 20, MOST_BINNER_CUTS = UINT16_MAX - 1 };
 
 /* Bytes for each tree, or 0 if one has too many leaves. */
 static size_t lane_bytes(const struct flat_forest *flat)
@@ -41,7 +41,7 @@ static size_t first_row(const struct flat_forest *flat, size_t feature)
 double reach_cost(const struct flat_forest *flat)
 {
     size_t table_bytes = first_row(flat, flat->n_features) * row_bytes(flat);
-    _Static_assert(MOST_TABLE_BYTES / REACH_CHUNK_BYTES <= MOST_CHANNEL_CUTS, "bins are 16 bits");
+    _Static_assert(MOST_TABLE_BYTES / REACH_CHUNK_BYTES <= MOST_BINNER_CUTS, "bins are 16 bits");
     if (!flat->n_features || !lane_bytes(flat) || table_bytes > MOST_TABLE_BYTES)
         return INFINITY;
     double bytes_a_cycle = table_bytes > 1 << 19 ? 10 : 32;
@@ -108,7 +108,7 @@ void plan_reach(struct planner *planner)
         binnings[i] = (struct binning){feature->column, flat->cuts + feature->first_cut,
                                        feature->n_cuts, feature->n_cuts + 1};
     }
-    plan_row_channels(planner, binnings, flat->n_features);
+    plan_row_binners(planner, binnings, flat->n_features);
     header->reach = put_table(planner, table, table_bytes);
     header->reach_row_bytes = (uint32_t)stride;
     header->abilities |= bytes == 1 ? CAN_REACH_8 : 0;

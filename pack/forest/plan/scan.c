@@ -4,13 +4,13 @@
 
 #include "pack/forest/plan/top.h"
 
-/* The cuts that the tops use, in channels. */
+/* The cuts that the tops use, in binners. */
 struct scan_layout {
     struct top_limits limits;
-    uint32_t *cut_bins;      /* by cut: channel * 256 + the first bin above it, or 0 if unused */
-    uint32_t *last_channels; /* by feature: 1 + the channel, or 0 if unused */
-    uint32_t channel_cuts[MAX_SCAN_CHANNELS];
-    size_t n_channels, n_steps;
+    uint32_t *cut_bins;     /* by cut: binner * 256 + the first bin above it, or 0 if unused */
+    uint32_t *last_binners; /* by feature: 1 + the binner, or 0 if unused */
+    uint32_t binner_cuts[MAX_SCAN_BINNERS];
+    size_t n_binners, n_steps;
     double steps_below;
     bool whole;
     /* By feature: NaN is above the cuts before the first, and below those from the second. */
@@ -20,20 +20,20 @@ struct scan_layout {
     bool has_intervals; /* or else NaN passes for some number in each feature */
 };
 
-/* Free if the bins that go right are an interval of one channel. */
+/* Free if the bins that go right are an interval of one binner. */
 static size_t scan_price(const struct flat_forest *flat, const struct condition *condition)
 {
-    bool one_channel = flat->features[condition->feature].n_cuts <= CHANNEL_CUTS;
+    bool one_binner = flat->features[condition->feature].n_cuts <= BINNER_CUTS;
     return !(condition->n_cuts <= 1 ||
-             (condition->n_cuts == 2 && !condition->nan_right && one_channel));
+             (condition->n_cuts == 2 && !condition->nan_right && one_binner));
 }
 
 static void mark_condition(const struct condition *condition, struct scan_layout *layout)
 {
     struct nan_place *nan = &layout->nan_places[condition->feature];
-    if (!layout->last_channels[condition->feature])
+    if (!layout->last_binners[condition->feature])
         nan->highest = UINT32_MAX;
-    layout->last_channels[condition->feature] = 1;
+    layout->last_binners[condition->feature] = 1;
     for (size_t i = 0; i < condition->n_cuts; i++) {
         uint32_t cut = condition->cut_ids[i];
         layout->cut_bins[cut] = 1;
@@ -57,7 +57,7 @@ static void mark_tops(const struct flat_forest *flat, struct scan_layout *layout
         for (; group_steps < top.n_splits; group_steps++)
             layout->n_steps++;
         layout->steps_below += top.steps_below;
-        layout->whole &= top.kind == SLICED_WHOLE;
+        layout->whole &= top.kind == TOP_WHOLE;
     }
 }
 
@@ -68,7 +68,7 @@ static bool lay_out(struct planner *planner, struct scan_choice choice, struct s
     *layout = (struct scan_layout){
         .limits = {.most_exits = choice.most_exits, .price = scan_price},
         .cut_bins = working_array(planner, flat->n_cuts, sizeof *layout->cut_bins),
-        .last_channels = working_array(planner, flat->n_features, sizeof *layout->last_channels),
+        .last_binners = working_array(planner, flat->n_features, sizeof *layout->last_binners),
         .nan_places = working_array(planner, flat->n_features, sizeof *layout->nan_places),
         .whole = true,
     };
@@ -81,30 +81,30 @@ static bool lay_out(struct planner *planner, struct scan_choice choice, struct s
     }
     mark_tops(flat, layout);
     for (size_t i = 0; i < flat->n_features; i++) {
-        if (!layout->last_channels[i])
+        if (!layout->last_binners[i])
             continue;
         uint32_t *bins = layout->cut_bins + flat->features[i].first_cut;
-        if (++layout->n_channels > MAX_SCAN_CHANNELS)
+        if (++layout->n_binners > MAX_SCAN_BINNERS)
             return false;
         for (size_t j = 0; j < flat->features[i].n_cuts; j++) {
             if (!bins[j])
                 continue;
-            if (layout->channel_cuts[layout->n_channels - 1] == CHANNEL_CUTS &&
-                ++layout->n_channels > MAX_SCAN_CHANNELS)
+            if (layout->binner_cuts[layout->n_binners - 1] == BINNER_CUTS &&
+                ++layout->n_binners > MAX_SCAN_BINNERS)
                 return false;
-            bins[j] = (uint32_t)(layout->n_channels - 1) << 8 |
-                      ++layout->channel_cuts[layout->n_channels - 1];
+            bins[j] = (uint32_t)(layout->n_binners - 1) << 8 |
+                      ++layout->binner_cuts[layout->n_binners - 1];
         }
-        layout->last_channels[i] = (uint32_t)layout->n_channels;
+        layout->last_binners[i] = (uint32_t)layout->n_binners;
     }
     return true;
 }
 
-/* The kernel comes for 1, 2, 4 and 8 windows of channels. */
+/* The kernel comes for 1, 2, 4 and 8 windows of binners. */
 static int window_bits(const struct scan_layout *layout)
 {
     int bits = 0;
-    while (layout->n_channels > (size_t)SCAN_WINDOW << bits)
+    while (layout->n_binners > (size_t)SCAN_WINDOW << bits)
         bits++;
     return bits;
 }
@@ -114,7 +114,7 @@ static double scan_cost(const struct flat_forest *flat, const struct scan_layout
 {
     double streaming = layout->n_steps > 128 ? 4.5 + layout->has_intervals : 0;
     double step = fmax(2.5 + ldexp(0.8, window_bits(layout)), streaming);
-    double cost = 10 * (double)layout->n_channels + step * (double)layout->n_steps;
+    double cost = 10 * (double)layout->n_binners + step * (double)layout->n_steps;
     if (layout->whole)
         return cost;
     double walking = layout->steps_below * walk_step_cost(flat) * (walks_bins ? 0.85 : 1);
@@ -137,17 +137,17 @@ struct scan_choice choose_scan(struct planner *planner)
     return best;
 }
 
-static void plan_channels(struct planner *planner, const struct scan_layout *layout)
+static void plan_binners(struct planner *planner, const struct scan_layout *layout)
 {
     const struct flat_forest *flat = &planner->flat;
-    struct binning binnings[MAX_SCAN_CHANNELS];
-    double *cuts = working_array(planner, layout->n_channels * CHANNEL_CUTS, sizeof *cuts);
+    struct binning binnings[MAX_SCAN_BINNERS];
+    double *cuts = working_array(planner, layout->n_binners * BINNER_CUTS, sizeof *cuts);
     if (!cuts)
         return;
     size_t next = 0;
     for (size_t i = 0; i < flat->n_features; i++) {
-        for (size_t cut = flat->features[i].first_cut; next < layout->last_channels[i]; next++) {
-            size_t count = layout->channel_cuts[next];
+        for (size_t cut = flat->features[i].first_cut; next < layout->last_binners[i]; next++) {
+            size_t count = layout->binner_cuts[next];
             binnings[next] = (struct binning){flat->features[i].column, cuts, count, 0};
             for (const double *end = cuts + count; cuts < end; cut++) {
                 if (!layout->cut_bins[cut])
@@ -159,21 +159,21 @@ static void plan_channels(struct planner *planner, const struct scan_layout *lay
                 binnings[next].nan_bin = count + 1;
         }
     }
-    plan_row_channels(planner, binnings, next);
+    plan_row_binners(planner, binnings, next);
 }
 
 /* Without its `next`. */
 static struct bin_node test_of(const struct scan_layout *layout, const struct condition *condition)
 {
     uint32_t place = condition->n_cuts ? layout->cut_bins[condition->cut_ids[0]] : 0;
-    uint32_t channel = place ? place >> 8 : layout->last_channels[condition->feature] - 1;
-    uint32_t nan_bin = layout->channel_cuts[channel] + 1;
+    uint32_t binner = place ? place >> 8 : layout->last_binners[condition->feature] - 1;
+    uint32_t nan_bin = layout->binner_cuts[binner] + 1;
     uint32_t first = place ? place & 0xff : nan_bin, end = nan_bin + condition->nan_right;
     if (condition->n_cuts == 2)
         end = layout->cut_bins[condition->cut_ids[1]] & 0xff;
     if (!layout->has_intervals)
         end = 256;
-    return (struct bin_node){.channel = (uint8_t)channel,
+    return (struct bin_node){.binner = (uint8_t)binner,
                              .turn = (uint8_t)(256 - end),
                              .bound = (int8_t)(INT8_MAX - (int)(end - first))};
 }
@@ -197,7 +197,7 @@ static void plan_bin_nodes(struct planner *planner, const struct scan_layout *la
 static void set_lane(struct scan_step *step, uint8_t *turns, size_t lane, struct bin_node test,
                      const struct top_split *split)
 {
-    step->channel[lane] = test.channel;
+    step->binner[lane] = test.binner;
     step->bound[lane] = test.bound;
     step->low[lane] = (uint8_t)split->low;
     step->skip[lane] = (uint8_t)(split->middle - split->low);
@@ -240,7 +240,7 @@ void plan_scan(struct planner *planner, struct scan_choice choice)
         end = first + top.n_splits > end ? first + (uint32_t)top.n_splits : end;
         first_steps[i / SCAN_LANES + 1] = end;
     }
-    plan_channels(planner, &layout);
+    plan_binners(planner, &layout);
     if (choice.walks_bins && !layout.whole)
         plan_bin_nodes(planner, &layout);
     header->scan_steps = put_table(planner, steps, layout.n_steps * sizeof *steps);

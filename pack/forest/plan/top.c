@@ -23,7 +23,7 @@ static bool take_symmetric(const struct flat_forest *flat, const struct flat_tre
         top->splits[level].condition = level_condition(flat, tree, level);
         price += price_of(flat, limits, (int32_t)(tree->first_split + level));
     }
-    top->kind = SLICED_SYMMETRIC;
+    top->kind = TOP_SYMMETRIC;
     top->n_splits = tree->symmetric_depth;
     return price <= limits->budget;
 }
@@ -102,5 +102,5 @@ void choose_top(const struct flat_forest *flat, const struct flat_tree *tree,
         top->splits[i].middle = exit_of(first_leaves, n_exits, opened[i]->middle);
         top->splits[i].high = exit_of(first_leaves, n_exits, opened[i]->high);
     }
-    top->kind = n_exits == tree->n_leaves ? SLICED_WHOLE : SLICED_TOP;
+    top->kind = n_exits == tree->n_leaves ? TOP_WHOLE : TOP_PARTIAL;
 }

@@ -1,5 +1,6 @@
-/* Chooses the part of a tree that masks or the scan decide. They cost the same for every split,
- * however few rows reach it, so they take the top of a large tree, and a walk goes on below. */
+/* Chooses a tree's top: the part that the mask kernel or the scan decides. They cost the same for
+ * every split, however few rows reach it, so they take the top of a large tree, and a walk goes on
+ * below. */
 #ifndef PACK_FOREST_PLAN_TOP_H
 #define PACK_FOREST_PLAN_TOP_H
 
@@ -20,7 +21,7 @@ struct top_split {
 };
 
 struct top {
-    enum sliced_kind kind;
+    enum top_kind kind;
     size_t n_splits; /* for a symmetric tree, one for each level, with only its condition */
     struct top_split splits[MAX_EXITS - 1];
     walk_place exits[MAX_EXITS]; /* while it is chosen: a split of the flat forest, or ~leaf */

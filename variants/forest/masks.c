@@ -1,5 +1,6 @@
-/* The batch kernel: one bit a row, so that one vector operation takes a split for hundreds. */
-#include "variants/forest/masks.h"
+/* The mask kernel, for blocks of rows. A mask has one bit for each row, so one vector operation
+ * decides a split for hundreds of rows. */
+#include "variants/forest/mask_steps.h"
 
 INLINE void make_masks(const struct block *block, const struct stage *stage)
 {
@@ -11,7 +12,7 @@ INLINE void make_masks(const struct block *block, const struct stage *stage)
         make_masks_64(block, stage);
 }
 
-INLINE void find_exits(const struct block *block, const struct sliced_tree *tree,
+INLINE void find_exits(const struct block *block, const struct mask_tree *tree,
                        const struct split_op *ops, uint8_t *exits)
 {
     if (block->count <= 16 * 8)
@@ -23,21 +24,21 @@ INLINE void find_exits(const struct block *block, const struct sliced_tree *tree
 }
 
 /* The general path, for any kind of tree and leaf. */
-static void add_exits(const struct block *block, size_t index, const struct sliced_tree *tree,
+static void add_exits(const struct block *block, size_t index, const struct mask_tree *tree,
                       const uint8_t *restrict exits)
 {
     const struct forest_tables *tables = block->tables;
     uint32_t *restrict leaves = (uint32_t *)(block->scratch + tables->scratch.leaves);
     uint32_t first_leaf = ((const uint32_t *)table_at(tables, tables->first_leaves))[index];
     size_t count = block->count;
-    if (can(tables, CAN_SLICE_DEEP) && tree->kind == SLICED_TOP) {
+    if (can(tables, CAN_MASK_DEEP) && tree->kind == TOP_PARTIAL) {
         const uint32_t *below = table_at(tables, tree->extra);
         PLAIN_LOOP
         for (size_t row = 0; row < count; row++)
             leaves[row] = below[exits[row]];
         walk_block(block, leaves);
     } else {
-        uint32_t high_byte = tree->kind == SLICED_SYMMETRIC && tree->n_exits > 8 ? 0xff : 0;
+        uint32_t high_byte = tree->kind == TOP_SYMMETRIC && tree->n_exits > 8 ? 0xff : 0;
         VECTOR_LOOP
         for (size_t row = 0; row < (count + 15) / 16 * 16; row++)
             leaves[row] = first_leaf + exits[row] + ((exits[BLOCK_ROWS + row] & high_byte) << 8);
@@ -45,11 +46,11 @@ static void add_exits(const struct block *block, size_t index, const struct slic
     add_tree_leaves(block, index, leaves);
 }
 
-void slice_block(const struct block *block)
+void mask_block(const struct block *block)
 {
     const struct forest_tables *tables = block->tables;
     const struct stage *stage = table_at(tables, tables->stages);
-    const struct sliced_tree *trees = table_at(tables, tables->sliced_trees);
+    const struct mask_tree *trees = table_at(tables, tables->mask_trees);
     uint8_t *exits = block->scratch + tables->scratch.exits;
     size_t first = 0;
     for (const struct stage *end = stage + tables->n_stages; stage < end; stage++) {
@@ -60,7 +61,7 @@ void slice_block(const struct block *block)
             bool together = run->most_leaves && !block->leaf_ids;
             PLAIN_LOOP
             for (size_t i = 0; i < run->n_trees; i++) {
-                const struct sliced_tree *tree = &trees[first + i];
+                const struct mask_tree *tree = &trees[first + i];
                 find_exits(block, tree, ops, together ? exits + i * BLOCK_ROWS : exits);
                 ops += tree->n_ops;
                 if (!together)

@@ -1,6 +1,6 @@
 /* Plans how a stage makes one mask for each of its conditions. */
-#ifndef PACK_FOREST_PLAN_MASKS_H
-#define PACK_FOREST_PLAN_MASKS_H
+#ifndef PACK_FOREST_PLAN_STAGE_MASKS_H
+#define PACK_FOREST_PLAN_STAGE_MASKS_H
 
 #include "pack/forest/plan/planner.h"
 
@@ -14,12 +14,12 @@ struct stage_masks {
     size_t most_masks; /* that these can need */
 };
 
-bool masks_start(struct planner *planner, struct stage_masks *masks);
+bool stage_masks_start(struct planner *planner, struct stage_masks *masks);
 /* A bound on what one more condition adds to most_masks. */
 size_t most_masks_of(const struct flat_forest *flat, const struct condition *condition);
-void masks_add(const struct flat_forest *flat, struct stage_masks *masks, uint32_t condition);
-/* Fills in the stage's channels and derived masks, and condition_mask. Then starts a new stage. */
-void masks_finish(struct planner *planner, struct stage_masks *masks, struct stage *stage,
-                  struct batch_cost *cost);
+void stage_masks_add(const struct flat_forest *flat, struct stage_masks *masks, uint32_t condition);
+/* Fills in the stage's binners and derived masks, and condition_mask. Then starts a new stage. */
+void stage_masks_finish(struct planner *planner, struct stage_masks *masks, struct stage *stage,
+                        struct mask_cost *cost);
 
 #endif

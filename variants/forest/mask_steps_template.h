@@ -1,6 +1,7 @@
-/* The steps of masks.h for masks of MASK_BYTES bytes. Row MASK_BYTES * j + k is bit j of byte k, so
- * bytes become bit planes and back by shifts alone, and the same code serves every vector unit. */
-#include "variants/forest/masks.h"
+/* The steps of mask_steps.h for masks of MASK_BYTES bytes. Row MASK_BYTES * j + k is bit j of byte
+ * k, so bytes become bit planes and back by shifts alone, and the same code serves every vector
+ * unit. */
+#include "variants/forest/mask_steps.h"
 
 #define PASTE(name, bytes) name##_##bytes
 #define WITH_WIDTH(name, bytes) PASTE(name, bytes)
@@ -43,7 +44,7 @@ INLINE void store_transposed(piece bits[8], piece *out)
 
 /* at_least[b] = the rows in bin b or above, for b from 1. This is a search tree whose conditions
  * are the bins' bits, so each mask takes one step of struct split_op. */
-static void make_channel_masks(const uint16_t *bins, size_t n_bins, mask *at_least)
+static void make_cut_masks(const uint16_t *bins, size_t n_bins, mask *at_least)
 {
     mask planes[8];
     PLAIN_LOOP
@@ -72,15 +73,15 @@ static void make_channel_masks(const uint16_t *bins, size_t n_bins, mask *at_lea
 }
 
 /* Writes masks up to a multiple of 8. */
-static void make_set_masks(const struct block *block, const struct channel *channel,
+static void make_set_masks(const struct block *block, const struct binner *binner,
                            const uint16_t *bins, mask *next)
 {
-    const uint8_t *chunk = table_at(block->tables, channel->sets);
+    const uint8_t *chunk = table_at(block->tables, binner->sets);
     uint8_t *columns = block->scratch + block->tables->scratch.exits;
     PLAIN_LOOP
-    for (size_t set = 0; set < channel->n_sets; set += 8) {
+    for (size_t set = 0; set < binner->n_sets; set += 8) {
         if (set % SET_CHUNK == 0)
-            look_up_sets(chunk + set / 8 * channel->n_bins, bins, block->count, columns);
+            look_up_sets(chunk + set / 8 * binner->n_bins, bins, block->count, columns);
         const piece *column = (const piece *)(columns + set % SET_CHUNK / 8 * BLOCK_ROWS);
         PLAIN_LOOP
         for (size_t part = 0; part < PIECES; part++) {
@@ -111,7 +112,7 @@ static void derive_masks(const uint16_t *list, size_t count, const mask *masks, 
 void WITH_WIDTH(make_masks, MASK_BYTES)(const struct block *block, const struct stage *stage)
 {
     const struct forest_tables *tables = block->tables;
-    const struct channel *channels = table_at(tables, stage->channels);
+    const struct binner *binners = table_at(tables, stage->binners);
     uint16_t *bins = (uint16_t *)(block->scratch + tables->scratch.bins);
     mask *masks = (mask *)(block->scratch + tables->scratch.masks);
     mask *slots = (mask *)(block->scratch + tables->scratch.slots);
@@ -120,16 +121,16 @@ void WITH_WIDTH(make_masks, MASK_BYTES)(const struct block *block, const struct 
 
     mask *next = masks + FIRST_MASK;
     PLAIN_LOOP
-    for (size_t i = 0; i < stage->n_channels; i++) {
-        size_t member = i % CHANNEL_GROUP;
+    for (size_t i = 0; i < stage->n_binners; i++) {
+        size_t member = i % BINNER_GROUP;
         if (member == 0)
-            bin_columns(block, channels + i, at_most(stage->n_channels - i, CHANNEL_GROUP), bins);
-        if (can(tables, CAN_LOOK_UP_SETS) && channels[i].n_sets) {
-            make_set_masks(block, &channels[i], bins + member * BLOCK_ROWS, next);
-            next += channels[i].n_sets;
+            bin_columns(block, binners + i, at_most(stage->n_binners - i, BINNER_GROUP), bins);
+        if (can(tables, CAN_LOOK_UP_SETS) && binners[i].n_sets) {
+            make_set_masks(block, &binners[i], bins + member * BLOCK_ROWS, next);
+            next += binners[i].n_sets;
         } else {
-            make_channel_masks(bins + member * BLOCK_ROWS, channels[i].n_bins, next - 1);
-            next += channels[i].n_bins - 1;
+            make_cut_masks(bins + member * BLOCK_ROWS, binners[i].n_bins, next - 1);
+            next += binners[i].n_bins - 1;
         }
     }
     derive_masks(table_at(tables, stage->derived), stage->n_derived, masks, next);
@@ -183,7 +184,7 @@ INLINE void decode_slots(const piece *slots, size_t n_exits, piece bits[8])
         bits[bit - 1] ^= bits[bit];
 }
 
-void WITH_WIDTH(find_exits, MASK_BYTES)(const struct block *block, const struct sliced_tree *tree,
+void WITH_WIDTH(find_exits, MASK_BYTES)(const struct block *block, const struct mask_tree *tree,
                                         const struct split_op *ops, uint8_t *exits)
 {
     const struct forest_tables *tables = block->tables;
@@ -191,7 +192,7 @@ void WITH_WIDTH(find_exits, MASK_BYTES)(const struct block *block, const struct 
     mask *slots = (mask *)(block->scratch + tables->scratch.slots);
     size_t n_exits = tree->n_exits;
     piece bits[8];
-    if (can(tables, CAN_SLICE_SYMMETRIC) && tree->kind == SLICED_SYMMETRIC) {
+    if (can(tables, CAN_MASK_SYMMETRIC) && tree->kind == TOP_SYMMETRIC) {
         const uint16_t *levels = table_at(tables, tree->extra);
         PLAIN_LOOP
         for (size_t first = 0; first < n_exits; first += 8, exits += BLOCK_ROWS) {

@@ -1,3 +1,0 @@
-/* Masks of 256 rows. */
-#define MASK_BYTES 32
-#include "variants/forest/masks_template.h"
