@@ -5,33 +5,14 @@
 #include <stddef.h>
 
 #include "variants/entry/body.h"
+#include "variants/forest/isa/primitives.h"
 #include "variants/forest/layout.h"
+#include "variants/forest/vectors.h"
 
-#define INLINE static inline __attribute__((always_inline))
 /* A step of the mask kernel keeps its name, for profiles. */
 #define STEP __attribute__((noinline))
 /* Inlined at pack time, so that the block of a lone row stays in registers. */
 #define ROW_KERNEL __attribute__((always_inline))
-/* Loops that are already shaped by hand; more unrolling only costs code and pack time. */
-#define PLAIN_LOOP _Pragma("clang loop unroll(disable) vectorize(disable) interleave(disable)")
-#define VECTOR_LOOP _Pragma("clang loop unroll(disable) interleave_count(1)")
-#define UNROLLED _Pragma("clang loop unroll(full)")
-#define VECTOR(type, lanes)                                                                        \
-    __attribute__((vector_size(sizeof(type) * (lanes)), aligned(1), may_alias)) type
-
-#define NAN_LANES(vector) ((vector) != (vector)) // NOLINT(misc-redundant-expression)
-
-#if FM_VECTOR_BYTES > 16
-#define NATIVE_BYTES FM_VECTOR_BYTES
-#else
-#define NATIVE_BYTES 16
-#endif
-
-#if defined(__SSSE3__) || defined(__aarch64__)
-#define HAS_BYTE_SHUFFLE 1
-#else
-#define HAS_BYTE_SHUFFLE 0
-#endif
 
 /* Rows that are scored together. */
 struct block {
@@ -95,7 +76,7 @@ predict_body fm_forest_predict;
 /* Each of these adds every tree to the totals of the block, or of one row. */
 STEP void mask_block(const struct block *block);
 ROW_KERNEL void reach_row(const struct block *block, size_t row);
-ROW_KERNEL void scan_row(const struct block *block, size_t row); /* if HAS_BYTE_SHUFFLE */
+ROW_KERNEL void scan_row(const struct block *block, size_t row); /* slow without HAS_BYTE_SHUFFLE */
 ROW_KERNEL void walk_row(const struct block *block, size_t row);
 
 /* From any walk_place down to the leaves' numbers: for each row in one tree, in place, or for

@@ -1,6 +1,7 @@
 /* Looks up the leaves of a run of trees and adds them in order. Most of a block's time goes here.
  */
 #include "variants/forest/kernels.h"
+#include "variants/forest/lookup_permute.h"
 
 /* Brings exits i and i + 1 into the low bytes. Loads are the limit, so eight come in one. */
 INLINE uint64_t next_pair(uint64_t pairs, const uint8_t *exits, size_t i)
@@ -9,10 +10,7 @@ INLINE uint64_t next_pair(uint64_t pairs, const uint8_t *exits, size_t i)
         pairs >>= 16;
     else
         __builtin_memcpy(&pairs, exits + i, sizeof pairs);
-#ifdef __x86_64__
-    __asm__ volatile("" : "+Q"(pairs)); /* keeps LLVM to the two byte registers and one shift */
-#endif
-    return pairs;
+    return in_byte_registers(pairs);
 }
 
 /* One load and one addition for each row and tree, with the totals of a few rows in registers. */
@@ -46,10 +44,6 @@ enum { HELD_ROWS = 16 };
 DEFINE_ADD_BY_LOADS(float)
 DEFINE_ADD_BY_LOADS(double)
 
-#if NATIVE_BYTES == 64
-#include "variants/forest/lookup_permute.h"
-#endif
-
 void add_run(const struct block *block, size_t first_tree, struct run run, const uint8_t *exits)
 {
     const struct forest_tables *tables = block->tables;
@@ -64,10 +58,8 @@ void add_run(const struct block *block, size_t first_tree, struct run run, const
                     first_leaves[first_tree + i] * sum_bytes;
     void *totals =
         (char *)block->totals + trees[first_tree].first_output * block->output_step * sum_bytes;
-#if NATIVE_BYTES == 64
-    if (add_by_permutes(leaves, run, in_float, exits, block->count, totals))
+    if (HAS_WORD_PERMUTE && add_by_permutes(leaves, run, in_float, exits, block->count, totals))
         return;
-#endif
     if (in_float)
         add_by_loads_float(leaves, run.n_trees, exits, block->count, totals);
     else

@@ -5,29 +5,11 @@
 
 #include "variants/forest/kernels.h"
 
-#ifdef __AVX512F__
-#include <immintrin.h>
-#endif
-
-enum { WORDS = 16, TABLE_VECTORS = VALUE_PADDING / WORDS, FEWEST_PERMUTED_ROWS = 48 };
-typedef VECTOR(uint32_t, WORDS) words;
+enum { WORDS = PERMUTE_WORDS, TABLE_VECTORS = VALUE_PADDING / WORDS, FEWEST_PERMUTED_ROWS = 48 };
+typedef permute_words words;
 typedef VECTOR(uint8_t, WORDS) exit_bytes;
 typedef VECTOR(float, WORDS) floats;
 typedef VECTOR(double, WORDS / 2) doubles;
-
-/* By the low five bits of each index. */
-INLINE words permute(const words pair[2], words index)
-{
-#ifdef __AVX512F__
-    return (words)_mm512_permutex2var_epi32((__m512i)pair[0], (__m512i)index, (__m512i)pair[1]);
-#else
-    words picked;
-    PLAIN_LOOP
-    for (int i = 0; i < WORDS; i++)
-        picked[i] = pair[index[i] / WORDS % 2][index[i] % WORDS];
-    return picked;
-#endif
-}
 
 INLINE words look_up(const words *table, size_t n_vectors, words index)
 {

@@ -8,10 +8,8 @@ INLINE void score_row(const struct block *block, size_t row)
 {
     if (can(block->tables, CAN_REACH))
         reach_row(block, row);
-#if HAS_BYTE_SHUFFLE
-    else if (can(block->tables, CAN_SCAN))
+    else if (HAS_BYTE_SHUFFLE && can(block->tables, CAN_SCAN))
         scan_row(block, row);
-#endif
     else if (can(block->tables, CAN_WALK_ROW))
         walk_row(block, row);
 }

@@ -5,74 +5,19 @@
 #include "variants/forest/bins.h"
 #include "variants/forest/chain.h"
 
-#if HAS_BYTE_SHUFFLE
-#ifdef __aarch64__
-#include <arm_neon.h>
-#define VECTOR_REGISTER "+w"
-#else
-#include <immintrin.h>
-#define VECTOR_REGISTER "+x"
-#endif
-
-enum { PIECE_BYTES = NATIVE_BYTES < SCAN_LANES ? NATIVE_BYTES : SCAN_LANES };
-enum { PIECES = SCAN_LANES / PIECE_BYTES, MOST_WINDOWS = MAX_SCAN_BINNERS / SCAN_WINDOW };
-typedef VECTOR(uint8_t, PIECE_BYTES) bytes;
-typedef VECTOR(int8_t, PIECE_BYTES) signed_bytes;
+enum { PIECES = SCAN_LANES / SCAN_PIECE_BYTES, MOST_WINDOWS = MAX_SCAN_BINNERS / SCAN_WINDOW };
+typedef VECTOR(int8_t, SCAN_PIECE_BYTES) signed_bytes;
 typedef VECTOR(uint8_t, SCAN_LANES) group_exits;
 typedef VECTOR(uint32_t, SCAN_LANES) group_leaves;
-
-/* load_window() prepares 16 of the row's bins, and pick_bins() gives each lane its binner's. */
-#ifdef __aarch64__
-INLINE bytes load_window(const uint8_t *bins, size_t window)
-{
-    return vld1q_u8(bins + window * SCAN_WINDOW);
-}
-
-INLINE bytes pick_bins(const bytes *windows, size_t n_windows, bytes binners)
-{
-    if (n_windows == 1)
-        return vqtbl1q_u8(windows[0], binners);
-    uint8x16_t bins = vqtbl2q_u8((uint8x16x2_t){{windows[0], windows[1]}}, binners);
-    UNROLLED
-    for (size_t i = 2; i < n_windows; i += 2)
-        bins |= vqtbl2q_u8((uint8x16x2_t){{windows[i], windows[i + 1]}},
-                           binners - (uint8_t)(i * SCAN_WINDOW));
-    return bins;
-}
-#else
-#ifdef __AVX2__
-#define SPREAD(half) _mm256_broadcastsi128_si256(half)
-#define SHUFFLE(table, index) _mm256_shuffle_epi8((__m256i)(table), (__m256i)(index))
-#else
-#define SPREAD(half) (half)
-#define SHUFFLE(table, index) _mm_shuffle_epi8((__m128i)(table), (__m128i)(index))
-#endif
-
-/* A shuffle gives 0 for a negative index but wraps a large one, so each window is XORed with the
- * one before it, and the wrapped picks cancel. */
-INLINE bytes load_window(const uint8_t *bins, size_t window)
-{
-    const __m128i *place = (const __m128i *)bins + window;
-    return (bytes)SPREAD(window ? place[0] ^ place[-1] : place[0]);
-}
-
-INLINE bytes pick_bins(const bytes *windows, size_t n_windows, bytes binners)
-{
-    bytes bins = {0};
-    UNROLLED
-    for (size_t i = 0; i < n_windows; i++)
-        bins ^= (bytes)SHUFFLE(windows[i], binners - (uint8_t)(i * SCAN_WINDOW));
-    return bins;
-}
-#endif
 
 INLINE void scan_steps(const struct forest_tables *tables, size_t first, size_t end,
                        const uint8_t *bins, size_t n_windows, uint8_t *out)
 {
     const struct scan_step *steps = table_at(tables, tables->scan_steps);
-    const bytes *turns = (const bytes *)table_at(tables, tables->scan_turns) + first * PIECES;
+    const scan_bytes *turns =
+        (const scan_bytes *)table_at(tables, tables->scan_turns) + first * PIECES;
     bool has_turns = can(tables, CAN_SCAN_INTERVALS);
-    bytes windows[MOST_WINDOWS], exits[PIECES] = {{0}};
+    scan_bytes windows[MOST_WINDOWS], exits[PIECES] = {{0}};
     UNROLLED
     for (size_t i = 0; i < n_windows; i++)
         windows[i] = load_window(bins, i);
@@ -80,19 +25,21 @@ INLINE void scan_steps(const struct forest_tables *tables, size_t first, size_t 
     for (const struct scan_step *step = steps + first; step < steps + end; step++) {
         UNROLLED
         for (size_t part = 0; part < PIECES; part++) {
-            bytes turned = pick_bins(windows, n_windows, ((const bytes *)step->binner)[part]);
+            scan_bytes turned =
+                pick_bins(windows, n_windows, ((const scan_bytes *)step->binner)[part]);
             if (has_turns)
                 turned += *turns++;
-            bytes right = (bytes)((signed_bytes)turned > ((const signed_bytes *)step->bound)[part]);
-            bytes on_path = (bytes)(exits[part] == ((const bytes *)step->low)[part]);
-            bytes skip = right & ((const bytes *)step->skip)[part];
-            __asm__("" : VECTOR_REGISTER(skip)); /* keeps this off the chain through `exits` */
+            scan_bytes right =
+                (scan_bytes)((signed_bytes)turned > ((const signed_bytes *)step->bound)[part]);
+            scan_bytes on_path = (scan_bytes)(exits[part] == ((const scan_bytes *)step->low)[part]);
+            /* Opaque, so that only one AND and one addition wait for the last step's exits. */
+            scan_bytes skip = opaque_bytes(right & ((const scan_bytes *)step->skip)[part]);
             exits[part] += on_path & skip;
         }
     }
     UNROLLED
     for (size_t part = 0; part < PIECES; part++)
-        ((bytes *)out)[part] = exits[part];
+        ((scan_bytes *)out)[part] = exits[part];
 }
 
 INLINE void scan_group(const struct forest_tables *tables, size_t group, const uint8_t *bins,
@@ -155,4 +102,3 @@ void scan_row(const struct block *block, size_t row)
     }
     release_total(block, row, total);
 }
-#endif

@@ -7,23 +7,6 @@ struct path {
     uint32_t lane;
 };
 
-INLINE size_t threshold_side(double x, double threshold)
-{
-#ifdef __x86_64__
-    /* One comparison tells both; LLVM would use two. */
-    size_t side = 0;
-#ifdef __AVX__
-#define COMPARE "vucomisd"
-#else
-#define COMPARE "ucomisd"
-#endif
-    __asm__(COMPARE " %2, %1; setp %b0; adc $0, %k0" : "+q"(side) : "x"(threshold), "x"(x) : "cc");
-    return side;
-#else
-    return (size_t)!(x <= threshold) + (x != x);
-#endif
-}
-
 static size_t set_side(const struct forest_tables *tables, const struct walk_node *node, double x)
 {
     const struct walk_set *set = table_at(tables, node->set);
