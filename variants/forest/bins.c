@@ -8,6 +8,9 @@ typedef VECTOR(int64_t, LANES) longs;
 typedef VECTOR(int32_t, LANES) ints;
 typedef VECTOR(uint16_t, LANES) shorts;
 
+#define BUCKET_LANES LANES
+#include "variants/forest/buckets_template.h"
+
 typedef VECTOR(uint16_t, 16) sixteen_bins;
 
 struct tile {
@@ -15,17 +18,13 @@ struct tile {
     uint32_t buckets[TILE_ROWS];
 };
 
-/* binner_bucket() and ordered_bits(). NaN gets a bucket of its own and is below every cut. */
+/* Finds buckets and ordered_bits(). NaN gets a bucket of its own and is below every cut. */
 INLINE void place_values(const struct binner *binner, doubles x, struct tile *tile, size_t row)
 {
     floats floor = (floats){0} + binner->floor, ceiling = (floats){0} + binner->ceiling;
-    floats place = __builtin_convertvector(x - binner->origin, floats) + floor;
-    ints is_nan = NAN_LANES(place), above = place > floor;
-    place = (floats)(((ints)place & above) | ((ints)floor & ~above));
-    ints below = place < ceiling;
-    ints bits = ((ints)place & below) | ((ints)ceiling & ~below);
     *(ints *)&tile->buckets[row] =
-        (bits - (ints)floor) >> (int32_t)binner->shift | (is_nan & (int32_t)binner->nan_bucket);
+        find_buckets(x - binner->origin, floor, ceiling, (ints){0} + (int32_t)binner->shift,
+                     (ints){0} + (int32_t)binner->nan_bucket);
     *(longs *)&tile->ordered[row] = (((longs)x | INT64_MIN) ^ (x < 0)) & ~NAN_LANES(x);
 }
 

@@ -4,12 +4,12 @@
 
 #include "variants/forest/kernels.h"
 
+#define BUCKET_LANES ROW_BINNERS
+#include "variants/forest/buckets_template.h"
+
 INLINE void find_bins(const struct block *block, const struct row_binners *binners, const char *row,
                       size_t bins[ROW_BINNERS])
 {
-    typedef VECTOR(double, ROW_BINNERS) doubles;
-    typedef VECTOR(float, ROW_BINNERS) floats;
-    typedef VECTOR(int32_t, ROW_BINNERS) ints;
     const struct forest_tables *tables = block->tables;
     const char *places[ROW_BINNERS];
     double values[ROW_BINNERS];
@@ -26,15 +26,11 @@ INLINE void find_bins(const struct block *block, const struct row_binners *binne
             values[i] = read_value(places[i], false);
     }
 
-    doubles x = {values[0], values[1], values[2], values[3]};
-    floats floor = *(const floats *)binners->floor, ceiling = *(const floats *)binners->ceiling;
-    floats place = __builtin_convertvector(x - *(const doubles *)binners->origin, floats) + floor;
-    ints is_nan = NAN_LANES(place), above = place > floor;
-    place = (floats)(((ints)place & above) | ((ints)floor & ~above));
-    ints below = place < ceiling;
-    ints bits = ((ints)place & below) | ((ints)ceiling & ~below);
-    ints buckets = (bits - (ints)floor) >> *(const ints *)binners->shift |
-                   (is_nan & *(const ints *)binners->nan_bucket);
+    bucket_doubles x = {values[0], values[1], values[2], values[3]};
+    bucket_ints buckets = find_buckets(
+        x - *(const bucket_doubles *)binners->origin, *(const bucket_floats *)binners->floor,
+        *(const bucket_floats *)binners->ceiling, *(const bucket_ints *)binners->shift,
+        *(const bucket_ints *)binners->nan_bucket);
     UNROLLED
     for (size_t i = 0; i < ROW_BINNERS; i++)
         bins[i] = ((const uint16_t *)table_at(tables, binners->starts[i]))[(uint32_t)buckets[i]];

@@ -84,7 +84,7 @@ ROW_KERNEL void walk_row(const struct block *block, size_t row);
 STEP void walk_block(const struct block *block, uint32_t *leaves);
 void walk_trees(const struct block *block, const char *row, const uint32_t *starts, size_t count,
                 uint32_t *leaves);
-
+/* The same for one row, in place, from the bins that the scan found. */
 void walk_bins(const struct block *block, const uint8_t *bins, size_t count, uint32_t *leaves);
 
 /* Writes each row's bin to bins[binner * BLOCK_ROWS + row], and 0 up to a multiple of 16 rows. */

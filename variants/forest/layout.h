@@ -72,7 +72,7 @@ enum ability {
  * value picks a bucket, which leaves so few cuts that `first_step` is usually 1. */
 struct binner {
     double origin;
-    float floor, ceiling; /* buckets divide this range of (x - origin) + floor by its bits */
+    float floor, ceiling; /* of (x - origin) + floor: see buckets_template.h */
     uint32_t shift;
     uint32_t nan_bucket;
     uint32_t first_step; /* of the binary search that follows; a power of two, or 0 */
@@ -258,18 +258,6 @@ static inline uint64_t ordered_bits(double x)
         uint64_t bits;
     } same = {x};
     return (same.bits | UINT64_C(1) << 63) ^ -(uint64_t)(x < 0);
-}
-
-/* x is not NaN. */
-static inline uint32_t binner_bucket(const struct binner *binner, double x)
-{
-    union {
-        float number;
-        uint32_t bits;
-    } floor = {binner->floor}, place = {(float)(x - binner->origin) + binner->floor};
-    place.number = place.number > binner->floor ? place.number : binner->floor;
-    place.number = place.number < binner->ceiling ? place.number : binner->ceiling;
-    return (place.bits - floor.bits) >> binner->shift;
 }
 
 #endif

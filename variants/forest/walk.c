@@ -60,58 +60,81 @@ INLINE struct path *start_paths(const struct block *block, const uint32_t *start
     return paths;
 }
 
-void walk_bins(const struct block *block, const uint8_t *bins, size_t count, uint32_t *leaves)
+INLINE void step_by_bins(const uint32_t *nodes_end, const uint8_t *bins, struct path *paths,
+                         size_t count)
 {
-    const struct forest_tables *tables = block->tables;
-    const uint32_t *nodes_end = table_at(tables, tables->bin_nodes_end);
-    struct path *paths = start_paths(block, leaves, count);
-    while ((count = keep_unfinished(paths, count, leaves, tables->lanes))) {
 #pragma clang loop unroll_count(4) vectorize(disable)
-        for (struct path *path = paths; path < paths + count; path++) {
-            const struct bin_node *node = (const struct bin_node *)(nodes_end + path->place);
-            uint8_t turn = forest_abilities & CAN_SCAN_INTERVALS ? node->turn : 0;
-            path->place = node->next[(int8_t)(bins[node->binner] + turn) > node->bound];
-        }
+    for (struct path *path = paths; path < paths + count; path++) {
+        const struct bin_node *node = (const struct bin_node *)(nodes_end + path->place);
+        uint8_t turn = forest_abilities & CAN_SCAN_INTERVALS ? node->turn : 0;
+        path->place = node->next[(int8_t)(bins[node->binner] + turn) > node->bound];
     }
 }
 
-INLINE void walk(const struct block *block, const char *rows, ptrdiff_t lane_bytes, bool is_float,
-                 const uint32_t *starts, size_t count, uint32_t *leaves)
+/* What the nodes test. The kind is a constant wherever walk() is inlined. */
+struct walk_input {
+    enum { WALK_FLOATS, WALK_DOUBLES, WALK_BINS } kind;
+    const void *start;
+    ptrdiff_t lane_bytes, column_bytes; /* of floats and doubles */
+};
+
+INLINE void step_by_values(const struct forest_tables *tables, const double *nodes_end,
+                           struct walk_input input, struct path *paths, size_t count)
+{
+#pragma clang loop unroll_count(2)
+    for (struct path *path = paths; path < paths + count; path++) {
+        const struct walk_node *node = (const struct walk_node *)(nodes_end + path->place);
+        bool is_set = (forest_abilities & CAN_TEST_SETS) && node->feature & WALK_SET;
+        uint32_t feature =
+            node->feature & (forest_abilities & CAN_TEST_SETS ? ~WALK_SET : UINT32_MAX);
+        const char *row = (const char *)input.start + (ptrdiff_t)path->lane * input.lane_bytes;
+        double x =
+            read_value(row + (ptrdiff_t)feature * input.column_bytes, input.kind == WALK_FLOATS);
+        path->place =
+            node->next[is_set ? set_side(tables, node, x) : threshold_side(x, node->threshold)];
+    }
+}
+
+INLINE void walk(const struct block *block, struct walk_input input, const uint32_t *starts,
+                 size_t count, uint32_t *leaves)
 {
     const struct forest_tables *tables = block->tables;
-    const double *nodes_end = table_at(tables, tables->nodes_end);
-    ptrdiff_t column_bytes = block->column_bytes;
+    const void *nodes_end =
+        table_at(tables, input.kind == WALK_BINS ? tables->bin_nodes_end : tables->nodes_end);
     struct path *paths = start_paths(block, starts, count);
     while ((count = keep_unfinished(paths, count, leaves, tables->lanes))) {
-#pragma clang loop unroll_count(2)
-        for (struct path *path = paths; path < paths + count; path++) {
-            const struct walk_node *node = (const struct walk_node *)(nodes_end + path->place);
-            bool is_set = (forest_abilities & CAN_TEST_SETS) && node->feature & WALK_SET;
-            uint32_t feature =
-                node->feature & (forest_abilities & CAN_TEST_SETS ? ~WALK_SET : UINT32_MAX);
-            const char *row = rows + (ptrdiff_t)path->lane * lane_bytes;
-            double x = read_value(row + (ptrdiff_t)feature * column_bytes, is_float);
-            path->place =
-                node->next[is_set ? set_side(tables, node, x) : threshold_side(x, node->threshold)];
-        }
+        if (input.kind == WALK_BINS)
+            step_by_bins(nodes_end, input.start, paths, count);
+        else
+            step_by_values(tables, nodes_end, input, paths, count);
     }
+}
+
+INLINE void walk_values(const struct block *block, const char *rows, ptrdiff_t lane_bytes,
+                        const uint32_t *starts, size_t count, uint32_t *leaves)
+{
+    if (block->float_rows)
+        walk(block, (struct walk_input){WALK_FLOATS, rows, lane_bytes, block->column_bytes}, starts,
+             count, leaves);
+    else
+        walk(block, (struct walk_input){WALK_DOUBLES, rows, lane_bytes, block->column_bytes},
+             starts, count, leaves);
+}
+
+void walk_bins(const struct block *block, const uint8_t *bins, size_t count, uint32_t *leaves)
+{
+    walk(block, (struct walk_input){.kind = WALK_BINS, .start = bins}, leaves, count, leaves);
 }
 
 void walk_block(const struct block *block, uint32_t *leaves)
 {
-    if (block->float_rows)
-        walk(block, block->rows, block->row_bytes, true, leaves, block->count, leaves);
-    else
-        walk(block, block->rows, block->row_bytes, false, leaves, block->count, leaves);
+    walk_values(block, block->rows, block->row_bytes, leaves, block->count, leaves);
 }
 
 void walk_trees(const struct block *block, const char *row, const uint32_t *starts, size_t count,
                 uint32_t *leaves)
 {
-    if (block->float_rows)
-        walk(block, row, 0, true, starts, count, leaves);
-    else
-        walk(block, row, 0, false, starts, count, leaves);
+    walk_values(block, row, 0, starts, count, leaves);
 }
 
 void walk_row(const struct block *block, size_t row)

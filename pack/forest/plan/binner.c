@@ -4,7 +4,18 @@
 
 #include "pack/forest/plan/planner.h"
 
+#define BUCKET_LANES 1
+#include "variants/forest/buckets_template.h"
+
 enum { MOST_BUCKET_BITS = 12, FLOAT_FRACTION_BITS = 23 };
+
+/* x is not NaN. */
+static uint32_t binner_bucket(const struct binner *binner, double x)
+{
+    return (uint32_t)find_buckets((bucket_doubles){x - binner->origin},
+                                  (bucket_floats){binner->floor}, (bucket_floats){binner->ceiling},
+                                  (bucket_ints){(int32_t)binner->shift}, (bucket_ints){0})[0];
+}
 
 static uint32_t last_bucket(const struct binner *binner)
 {
