@@ -10,9 +10,16 @@
  * 32-bit arithmetic on sizes, as in reshape(-1, n), overflows with the first. */
 static const int64_t primes[][2] = {{1048573, 65521}, {2039, 1021}};
 /* Rows are run in blocks while their tensors fit a second-level cache, and while the code, which is
- * generated anew for each size of block, stays small. */
-enum { LARGE_BLOCK = 64, SMALL_BLOCK = 8, FOREST_BLOCK = 512 };
-enum { CACHE_BYTES = 256 * 1024, MANY_BUFFERS = 400 };
+ * generated anew for each size of block, stays small. To judge other values, compare the time a row
+ * in `make bench-tensors`, and the time to pack. */
+enum {
+    SMALL_BLOCK = 8, /* rows */
+    LARGE_BLOCK = 64,
+    SMALL_FOREST_BLOCK = 32,  /* the same two for a program with a forest in it */
+    LARGE_FOREST_BLOCK = 512, /* as many rows as the forest's widest mask has */
+    CACHE_BYTES = 256 * 1024, /* the scratch that a block may take: a small second-level cache */
+    MANY_BUFFERS = 400,       /* a measure of code size; with more there is no large block */
+};
 
 struct job {
     const struct tensor_model *model;
@@ -114,7 +121,7 @@ static bool add_blocks(struct job *job)
     struct schedule one = job->plan->schedules[0];
     for (const struct op *op = job->b->body.first; op; op = op->next)
         if (op->code == OP_FOREST)
-            return add_schedule(job, LARGE_BLOCK / 2) && add_schedule(job, FOREST_BLOCK);
+            return add_schedule(job, SMALL_FOREST_BLOCK) && add_schedule(job, LARGE_FOREST_BLOCK);
     /* Weights that are larger still gain more from being read once for several rows. */
     int64_t room = job->pool.size > CACHE_BYTES ? job->pool.size : CACHE_BYTES;
     if (one.scratch_size * SMALL_BLOCK > room)

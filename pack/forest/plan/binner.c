@@ -7,7 +7,18 @@
 #define BUCKET_LANES 1
 #include "variants/forest/buckets_template.h"
 
-enum { MOST_BUCKET_BITS = 12, FLOAT_FRACTION_BITS = 23 };
+/* These bound the search for a fit. To judge other values, compare the first_step that they reach
+ * on real forests with the size of the tables and the time to pack. */
+enum {
+    MOST_BUCKET_BITS = 12, /* 4,096 buckets, whose starts take 8 KiB */
+    SPARE_BUCKET_BITS = 3, /* from the fewest that give a bucket a cut, try up to 8 times as many */
+    MARGIN_BITS = 4,       /* the buckets reach 1/16 of the span past the last cut */
+    SKEW_STEP = 2,         /* octaves between the fits that are tried */
+    FLOAT_FRACTION_BITS = 23,
+};
+/* A span within these keeps the floor and the ceiling normal, finite floats at any skew. */
+#define LEAST_SPAN 0x1p-80
+#define GREATEST_SPAN 0x1p100
 
 /* x is not NaN. */
 static uint32_t binner_bucket(const struct binner *binner, double x)
@@ -38,9 +49,10 @@ static uint32_t first_step(const struct binner *binner, const double *cuts, size
 /* At most 2^bits buckets over [low, high] and a margin, the first of them `skew` octaves finer. */
 static struct binner spread_buckets(double low, double high, int skew, int bits)
 {
-    double span = fmin(fmax(high - low, 0x1p-80), 0x1p100), margin = ldexp(span, -skew - 4);
+    double span = fmin(fmax(high - low, LEAST_SPAN), GREATEST_SPAN);
+    double margin = ldexp(span, -skew - MARGIN_BITS);
     struct binner binner = {.origin = low - margin};
-    span += margin + span / 16;
+    span += margin + span / (1 << MARGIN_BITS);
     binner.floor = ldexpf(1, ilogb(span) + 1 - skew);
     binner.ceiling = binner.floor + (float)span;
     while (last_bucket(&binner) >> bits)
@@ -54,11 +66,12 @@ static struct binner fit_buckets(const double *cuts, size_t n_cuts)
     best.first_step = first_step(&best, cuts, n_cuts);
     int least_bits = n_cuts ? 64 - __builtin_clzll(n_cuts) : 0;
     least_bits = least_bits < MOST_BUCKET_BITS ? least_bits : MOST_BUCKET_BITS;
-    for (int bits = least_bits; bits <= least_bits + 3 && bits <= MOST_BUCKET_BITS; bits++) {
+    for (int bits = least_bits; bits <= least_bits + SPARE_BUCKET_BITS && bits <= MOST_BUCKET_BITS;
+         bits++) {
         /* The outermost cuts may be far out, as 1e300 is in a split on NaN alone. */
         for (size_t trim = 0; trim < 2 && 2 * trim < n_cuts; trim++) {
             double low = cuts[trim], high = cuts[n_cuts - 1 - trim];
-            for (int skew = 0; skew < FLOAT_FRACTION_BITS && isfinite(low); skew += 2) {
+            for (int skew = 0; skew < FLOAT_FRACTION_BITS && isfinite(low); skew += SKEW_STEP) {
                 if (best.first_step <= 1)
                     return best;
                 struct binner binner = spread_buckets(low, high, skew, bits);

@@ -5,10 +5,13 @@
 #include "pack/forest/plan/top.h"
 
 enum {
-    /* In the terms of most_masks_of(). Larger stages bin less often; smaller ones stay in cache. */
+    /* In masks, as most_masks_of() counts them. A stage takes trees until it has STAGE_MASKS, about
+     * 2 MiB. Larger stages bin less often, and smaller ones stay in cache: compare values on the
+     * largest forests of `make bench-forests bench-shapes`. Its last tree may add the second. */
     STAGE_MASKS = 32000,
     MOST_MASKS_A_TREE = 30000,
-    /* Slots and leaves that are in use together should fit the first-level cache. */
+    /* Slots and leaves that are in use together should fit the first-level cache: these are
+     * 8 KiB of the widest masks, and 16 KiB of doubles. */
     GROUP_SLOTS = 128,
     RUN_LEAVES = 2048,
 };
@@ -86,7 +89,7 @@ static void add_ops(struct mask_plan *plan, const struct top *top, struct mask_t
         ranked.rank |= ranked.op.self;
         plan->group[plan->group_slots++] = ranked;
     }
-    plan->cost.per_block += 2.5 * (double)n_slots;
+    plan->cost.per_block += BLOCK_SLOT_CYCLES * (double)n_slots;
 }
 
 static void add_to_run(struct mask_plan *plan, size_t index, bool takes_general_path)
@@ -131,8 +134,8 @@ static void add_tree(struct mask_plan *plan, size_t index)
     add_to_run(plan, index,
                top.kind == TOP_PARTIAL || source->n_leaves > MAX_EXITS ||
                    (planner->header.abilities & (CAN_VECTOR_LEAVES | CAN_SPECIAL_LEAVES)));
-    plan->cost.per_block += 60;
-    plan->cost.per_row += 1 + walk_step_cost(&planner->flat) * top.steps_below;
+    plan->cost.per_block += BLOCK_TREE_CYCLES;
+    plan->cost.per_row += MASK_ADD_CYCLES + walk_step_cost(&planner->flat) * top.steps_below;
 }
 
 /* Returns the first tree that it leaves for the next stage. */
@@ -159,7 +162,7 @@ static size_t plan_stage(struct mask_plan *plan, size_t first, struct stage *sta
 struct mask_cost plan_masks(struct planner *planner)
 {
     size_t n_trees = planner->flat.n_trees;
-    struct mask_plan plan = {.planner = planner, .cost.per_block = 200};
+    struct mask_plan plan = {.planner = planner, .cost.per_block = BLOCK_FIXED_CYCLES};
     plan.trees = working_array(planner, n_trees, sizeof *plan.trees);
     if (!plan.trees || !stage_masks_start(planner, &plan.masks))
         return plan.cost;

@@ -6,7 +6,11 @@
 
 #include "pack/forest/plan/planner.h"
 
-enum { MOST_TOTALS_BYTES = 8 << 20, SMALL_LANES = 16 };
+enum {
+    MOST_TOTALS_BYTES = 8 << 20, /* half of the 16 MiB that scratch is promised to stay under */
+    SMALL_LANES = 16,            /* paths at a time, for a few hundred bytes of scratch */
+    FEWEST_MASK_ROWS = 2,        /* a lone row never goes to the mask kernel */
+};
 _Static_assert((int)AGGREGATE_SUM == TOTAL_SUM && (int)AGGREGATE_MIN == TOTAL_MIN &&
                    (int)AGGREGATE_MAX == TOTAL_MAX,
                "the tables store enum aggregate");
@@ -38,11 +42,12 @@ static struct forest_tables start_header(const struct forest *forest,
 /* The fewest rows for which a block is cheaper than finding each row's leaves at `finding`. */
 static uint32_t break_even(const struct planner *planner, struct mask_cost cost, double finding)
 {
-    double saving = 40 + finding + 2.0 * (double)planner->flat.n_trees - cost.per_row;
+    double saving =
+        ROW_FIXED_CYCLES + finding + ROW_ADD_CYCLES * (double)planner->flat.n_trees - cost.per_row;
     double rows = saving > 0 ? ceil(cost.per_block / saving) : INFINITY;
     if (rows > ROW_PADDING)
-        rows *= 2; /* wider masks cost more */
-    return (uint32_t)fmin(fmax(rows, 2), UINT32_MAX);
+        rows *= BLOCK_WIDE_FACTOR;
+    return (uint32_t)fmin(fmax(rows, FEWEST_MASK_ROWS), UINT32_MAX);
 }
 
 /* Keeps the mask kernel's tables if there is a block size at which it wins. */
@@ -119,6 +124,7 @@ static size_t lay_out_scratch(struct planner *planner)
         header->scratch.bins = reserve(&used, (size_t)BINNER_GROUP * BLOCK_ROWS * sizeof(uint16_t));
         header->scratch.exits = reserve(&used, (size_t)RUN_TREES * BLOCK_ROWS);
         header->scratch.slots = reserve(&used, (size_t)MAX_SLOTS * MAX_MASK_BYTES);
+        /* Sets are written 8 masks at a time, so up to 7 past the last. */
         header->scratch.masks = reserve(&used, (planner->most_masks + 7) * MAX_MASK_BYTES);
     }
     return used;

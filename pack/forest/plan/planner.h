@@ -2,6 +2,7 @@
 #ifndef PACK_FOREST_PLAN_PLANNER_H
 #define PACK_FOREST_PLAN_PLANNER_H
 
+#include "pack/forest/plan/costs.h"
 #include "pack/forest/plan/flat.h"
 #include "variants/forest/layout.h"
 
@@ -30,7 +31,7 @@ uint32_t put_buffer(struct planner *planner, struct buffer *buffer);
 /* Zeroed working memory; NULL marks the tables as failed. */
 void *working_array(struct planner *planner, size_t count, size_t size);
 
-/* Costs are rough counts of cycles on an AVX2 core. Only their ratios matter. */
+/* Every cost is in the cycles of costs.h. */
 struct mask_cost {
     double per_block; /* with the narrowest masks */
     double per_row;

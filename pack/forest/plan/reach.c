@@ -7,6 +7,8 @@
 
 /* Beyond this the table misses the caches and slows down opening. */
 enum { MOST_TABLE_BYTES = 4 << 20, MOST_BINNER_CUTS = UINT16_MAX - 1 };
+/* Rows of up to this many chunks are not padded, as a chunk more would add a quarter or more. */
+enum { SHORT_ROW_CHUNKS = 4 };
 
 /* Bytes for each tree, or 0 if one has too many leaves. */
 static size_t lane_bytes(const struct flat_forest *flat)
@@ -28,7 +30,7 @@ static size_t row_bytes(const struct flat_forest *flat)
 {
     size_t chunks = (flat->n_trees * lane_bytes(flat) + REACH_CHUNK_BYTES - 1) / REACH_CHUNK_BYTES;
     /* An odd count keeps the rows out of each other's cache sets. */
-    return (chunks > 4 ? chunks | 1 : chunks) * REACH_CHUNK_BYTES;
+    return (chunks > SHORT_ROW_CHUNKS ? chunks | 1 : chunks) * REACH_CHUNK_BYTES;
 }
 
 /* Each feature has a bin more than it has cuts, and then one for NaN. */
@@ -44,8 +46,10 @@ double reach_cost(const struct flat_forest *flat)
     _Static_assert(MOST_TABLE_BYTES / REACH_CHUNK_BYTES <= MOST_BINNER_CUTS, "bins are 16 bits");
     if (!flat->n_features || !lane_bytes(flat) || table_bytes > MOST_TABLE_BYTES)
         return INFINITY;
-    double bytes_a_cycle = table_bytes > 1 << 19 ? 10 : 32;
-    return (double)flat->n_features * (8 + (double)row_bytes(flat) / bytes_a_cycle);
+    double bytes_a_cycle =
+        table_bytes > REACH_CACHE_BYTES ? REACH_UNCACHED_BYTES_A_CYCLE : REACH_BYTES_A_CYCLE;
+    return (double)flat->n_features *
+           (REACH_BINNER_CYCLES + (double)row_bytes(flat) / bytes_a_cycle);
 }
 
 static void clear_bits(unsigned char *lane, size_t bytes, uint64_t bits)

@@ -4,6 +4,9 @@
 
 #include "pack/forest/plan/top.h"
 
+/* choose_scan() tries tops of this size, and of each double of it. */
+enum { SMALLEST_TOP_EXITS = 8 };
+
 /* The cuts that the tops use, in binners. */
 struct scan_layout {
     struct top_limits limits;
@@ -112,13 +115,15 @@ static int window_bits(const struct scan_layout *layout)
 static double scan_cost(const struct flat_forest *flat, const struct scan_layout *layout,
                         bool walks_bins)
 {
-    double streaming = layout->n_steps > 128 ? 4.5 + layout->has_intervals : 0;
-    double step = fmax(2.5 + ldexp(0.8, window_bits(layout)), streaming);
-    double cost = 10 * (double)layout->n_binners + step * (double)layout->n_steps;
+    double loading = SCAN_UNCACHED_STEP_CYCLES + SCAN_UNCACHED_TURN_CYCLES * layout->has_intervals;
+    double streaming = layout->n_steps > SCAN_CACHE_STEPS ? loading : 0;
+    double step =
+        fmax(SCAN_STEP_CYCLES + ldexp(SCAN_WINDOW_CYCLES, window_bits(layout)), streaming);
+    double cost = SCAN_BINNER_CYCLES * (double)layout->n_binners + step * (double)layout->n_steps;
     if (layout->whole)
         return cost;
-    double walking = layout->steps_below * walk_step_cost(flat) * (walks_bins ? 0.85 : 1);
-    return cost + 100 + 4 * (double)flat->n_trees + walking;
+    double walking = layout->steps_below * walk_step_cost(flat) * (walks_bins ? WALK_BIN_STEPS : 1);
+    return cost + WALK_FIXED_CYCLES + SCAN_EXIT_CYCLES * (double)flat->n_trees + walking;
 }
 
 struct scan_choice choose_scan(struct planner *planner)
@@ -126,7 +131,7 @@ struct scan_choice choose_scan(struct planner *planner)
     struct scan_choice best = {.cost = INFINITY};
     for (int walks_bins = 0; walks_bins < 2; walks_bins++) {
         struct scan_layout layout = {0};
-        struct scan_choice choice = {.most_exits = 8, .walks_bins = walks_bins};
+        struct scan_choice choice = {.most_exits = SMALLEST_TOP_EXITS, .walks_bins = walks_bins};
         for (; choice.most_exits <= MAX_EXITS && !layout.whole && lay_out(planner, choice, &layout);
              choice.most_exits *= 2) {
             choice.cost = scan_cost(&planner->flat, &layout, walks_bins);

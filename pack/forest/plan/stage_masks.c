@@ -3,7 +3,9 @@
 #include <math.h>
 #include <stdlib.h>
 
-enum { NO_BIN = -1, MOST_SET_TABLE_BYTES = 1 << 20 };
+enum { NO_BIN = -1 };
+/* One feature's table of sets is read at random, so lookup_cost() holds only while it is cached. */
+enum { MOST_SET_TABLE_BYTES = 1 << 20 };
 
 bool stage_masks_start(struct planner *planner, struct stage_masks *masks)
 {
@@ -121,7 +123,8 @@ static double lookup_cost(const struct feature_masks *feature)
     size_t chunks = (feature->n_conditions + SET_CHUNK - 1) / SET_CHUNK;
     if (chunks * (feature->n_cuts + 2) * (SET_CHUNK / 8) > MOST_SET_TABLE_BYTES)
         return INFINITY;
-    return 3 + 2.5 * (double)chunks + 0.015 * (double)feature->n_conditions;
+    return MASK_BINNING_CYCLES + LOOKUP_CHUNK_CYCLES * (double)chunks +
+           LOOKUP_CONDITION_CYCLES * (double)feature->n_conditions;
 }
 
 static double derivation_cost(const struct flat_forest *flat, const struct feature_masks *feature)
@@ -129,9 +132,10 @@ static double derivation_cost(const struct flat_forest *flat, const struct featu
     double terms = 0;
     for (size_t i = 0; i < feature->n_conditions; i++) {
         size_t n_cuts = flat->conditions[feature->conditions[i]].n_cuts;
-        terms += n_cuts > 1 ? 3 + (double)n_cuts : 0;
+        terms += n_cuts > 1 ? DERIVE_START_TERMS + (double)n_cuts : 0;
     }
-    return 3 + 0.018 * (double)feature->n_cuts + 0.003 * terms;
+    return MASK_BINNING_CYCLES + DERIVE_CUT_CYCLES * (double)feature->n_cuts +
+           DERIVE_TERM_CYCLES * terms;
 }
 
 static void plan_set_lookup(struct planner *planner, struct stage_masks *masks,
@@ -259,7 +263,7 @@ void stage_masks_finish(struct planner *planner, struct stage_masks *masks, stru
             plan_set_lookup(planner, masks, feature, &binners, &derivation.first_mask);
         else
             plan_binners(planner, masks, feature, &binners, &derivation.first_mask);
-        cost->per_row += feature->looked_up ? looking_up : 3;
+        cost->per_row += feature->looked_up ? looking_up : MASK_BINNING_CYCLES;
     }
     for (size_t i = 0; i < n_features; i++)
         if (!features[i].looked_up)
@@ -271,8 +275,9 @@ void stage_masks_finish(struct planner *planner, struct stage_masks *masks, stru
 
     size_t n_masks = derivation.first_mask + derivation.count;
     planner->most_masks = n_masks > planner->most_masks ? n_masks : planner->most_masks;
-    cost->per_block +=
-        120.0 * stage->n_binners + 2.0 * (double)n_masks + (double)derivation.n_terms;
+    cost->per_block += BLOCK_BINNER_CYCLES * stage->n_binners +
+                       BLOCK_MASK_CYCLES * (double)n_masks +
+                       BLOCK_TERM_CYCLES * (double)derivation.n_terms;
 
     masks->stage++;
     masks->n_conditions = masks->n_cuts = masks->most_masks = 0;

@@ -3,6 +3,14 @@
 
 #include "pack/forest/plan/planner.h"
 
+/* A set's bitmap only saves a search, so its length is a budget of space, in bits. */
+enum {
+    BITMAP_FREE_BITS = 1024,    /* allowed to any set */
+    BITMAP_BITS_A_CUT = 64,     /* and as many more as its cuts take themselves */
+    BITMAP_SPARE_BITS = 64,     /* past twice the last member */
+    MOST_BITMAP_BITS = 1 << 24, /* up to here a float holds every whole number */
+};
+
 walk_place place_of(const struct flat_forest *flat, int32_t next)
 {
     return next < 0 ? ~next
@@ -12,22 +20,24 @@ walk_place place_of(const struct flat_forest *flat, int32_t next)
 
 double walk_step_cost(const struct flat_forest *flat)
 {
-    return flat->n_splits * sizeof(struct walk_node) > 1 << 20 ? 9 : 7;
+    return flat->n_splits * sizeof(struct walk_node) > WALK_CACHE_BYTES ? WALK_UNCACHED_STEP_CYCLES
+                                                                        : WALK_STEP_CYCLES;
 }
 
 double walk_cost(const struct flat_forest *flat)
 {
     double steps = 0;
     for (size_t i = 0; i < flat->n_trees; i++)
-        steps += 0.5 + steps_under(flat, root_of(&flat->trees[i])) / flat->trees[i].n_leaves;
-    return 100 + steps * walk_step_cost(flat);
+        steps += WALK_START_STEPS +
+                 steps_under(flat, root_of(&flat->trees[i])) / flat->trees[i].n_leaves;
+    return WALK_FIXED_CYCLES + steps * walk_step_cost(flat);
 }
 
 /* How many whole numbers from 0 a bitmap can answer for, if the set treats all of each [k, k + 1)
  * alike, as a set of categories does. */
 static size_t bitmap_length(const struct forest *forest, const struct condition *condition)
 {
-    double longest = 1024 + 64.0 * condition->n_cuts, length = 0;
+    double longest = BITMAP_FREE_BITS + (double)BITMAP_BITS_A_CUT * condition->n_cuts, length = 0;
     for (size_t i = 0; i < condition->n_cuts; i++) {
         double last = condition->cuts[i], next = nextafter(last, INFINITY);
         if (forest->rounds_input) {
@@ -39,7 +49,7 @@ static size_t bitmap_length(const struct forest *forest, const struct condition 
         length = fmax(length, next + 1);
     }
     /* Values beyond the last member are common, so cover some of them too. */
-    return (size_t)fmin(fmin(2 * length + 64, longest), 1 << 24);
+    return (size_t)fmin(fmin(2 * length + BITMAP_SPARE_BITS, longest), MOST_BITMAP_BITS);
 }
 
 static uint32_t plan_set(struct planner *planner, const struct condition *condition)

@@ -3,12 +3,7 @@
 #include <math.h>
 
 #include "pack/tensor/emit/emit.h"
-
-enum { LATENCY_SLOTS = 10, MATH_SLOTS = 30, DIVIDE_SLOTS = 8, SMALL_WORK = 2048 };
-enum { STREAMED_BYTES = 128 * 1024, LONG_CHAIN = 16, INTERLEAVED_VECTORS = 4 };
-/* For a broadcast factor, and for a product or some freedom in LLVM's scheduling. */
-enum { SPARE_REGISTERS = 2 };
-enum { MAX_ROWS = 8, MAX_PARTIALS = 8, MAX_COLUMNS = 8, UNROLLED_OPS = 48, MAX_UNROLL = 8 };
+#include "pack/tensor/emit/tiling_costs.h"
 
 struct machine {
     int64_t lanes; /* of one register, for this nest's elements */
@@ -59,9 +54,9 @@ static struct machine machine_for(const struct nest *nest, const struct target *
         f32_dot |= expr->kind == EXPR_APPLY && expr->code == OP_DOT && expr->dtype == FM_F32;
     }
     bool many = target->vector_bytes == 64 || target_arch(target) == TARGET_AARCH64;
-    int64_t lanes = smaller((int64_t)(target->vector_bytes / widest), 32);
-    return (struct machine){lanes ? lanes : 1, many ? 32 : 16, target->has_fma,
-                            f32_dot && !target->has_fma};
+    int64_t lanes = smaller((int64_t)(target->vector_bytes / widest), MAX_LANES);
+    return (struct machine){lanes ? lanes : 1, many ? MANY_REGISTERS : FEW_REGISTERS,
+                            target->has_fma, f32_dot && !target->has_fma};
 }
 
 /* For one register's worth of elements along the axis. */
@@ -71,13 +66,13 @@ static double slots(const struct expr *expr, int axis, int64_t lanes)
     if (expr->kind == EXPR_LOAD) {
         bool scattered = vector && (expr->access->strides[axis] != 1 ||
                                     (expr->n_operands && varies(expr->operands[0], axis)));
-        return scattered ? 1.5 * (double)lanes : 1;
+        return scattered ? SCATTERED_LANE_SLOTS * (double)lanes : 1;
     }
     if (expr->kind != EXPR_APPLY)
         return 0;
     bool divides = expr->code == OP_DIV || expr->code == OP_REM || expr->code == OP_SQRT;
     if (divides && !fm_dtype_is_float(expr->dtype))
-        return DIVIDE_SLOTS * (vector ? 1.25 * (double)lanes : 1);
+        return DIVIDE_SLOTS * (vector ? LANE_DIVIDE_FACTOR * (double)lanes : 1);
     if (opcode_is_math(expr->code) || expr->code == OP_POW || expr->code == OP_REM)
         return MATH_SLOTS;
     return divides ? DIVIDE_SLOTS : 1;
@@ -91,18 +86,17 @@ static double cost_along(const struct nest *nest, int axis, int64_t lanes)
     for (size_t i = 0; i < nest->n_exprs; i++)
         cost += slots(nest->exprs[i], axis, lanes) *
                 (double)(nest->exprs[i]->repeated ? repeats_of(nest) : 1);
-    /* A ragged end takes several loads and stores. */
-    return cost * ((double)parts(size, lanes) + 0.5 * (size % lanes != 0)) / (double)size;
+    return cost * ((double)parts(size, lanes) + RAGGED_END_SHARE * (size % lanes != 0)) /
+           (double)size;
 }
 
 static int choose_lane_axis(const struct nest *nest, struct machine machine)
 {
     int best = -1;
-    /* In registers, moving elements into and out of vectors often costs what they save. */
-    double least = cost_along(nest, -1, 1) / (nest->unrolled ? 2.5 : 1.1);
+    double least = cost_along(nest, -1, 1) / (nest->unrolled ? UNROLLED_VECTOR_GAIN : VECTOR_GAIN);
     for (int axis = nest->n_axes - 1; machine.lanes > 1 && axis >= nest->n_ordered; axis--) {
         double cost = cost_along(nest, axis, machine.lanes);
-        if (cost < least && (!nest->unrolled || nest->sizes[axis] >= 8)) {
+        if (cost < least && (!nest->unrolled || nest->sizes[axis] >= FEWEST_UNROLLED_LANES)) {
             best = axis;
             least = cost;
         }
@@ -121,8 +115,7 @@ static int64_t copies(const struct nest *nest, const struct tiling *tiling, stru
     return count;
 }
 
-/* One step of a reduction on one tile: bound by arithmetic, by loads or by latency. Whole vectors
- * often come from the second-level cache, the more so if the tile leaves half of each line. */
+/* One step of a reduction on one tile: bound by arithmetic, by loads or by latency. */
 static double step_cost(const struct nest *nest, const struct tiling *tiling,
                         struct machine machine)
 {
@@ -138,14 +131,16 @@ static double step_cost(const struct nest *nest, const struct tiling *tiling,
             continue;
         held += count < carried ? count : 0;
         int64_t bytes = tiling->extents[axis] * (int64_t)fm_dtype_size(expr->dtype);
-        traffic +=
-            bytes < CACHE_LINE && tiling->extents[axis] < nest->sizes[axis] ? 2 * cost : cost;
+        traffic += bytes < CACHE_LINE && tiling->extents[axis] < nest->sizes[axis]
+                       ? PART_LINE_FACTOR * cost
+                       : cost;
     }
     bool is_dot = nest->next[0]->kind == EXPR_APPLY && nest->next[0]->code == OP_DOT;
 
     if (carried + held + SPARE_REGISTERS > machine.registers || (!is_dot && carried > MAX_PARTIALS))
         return INFINITY;
-    return fmax(fmax(arithmetic, loads), LATENCY_SLOTS) + 0.15 * loads + 0.3 * traffic + 0.5;
+    return fmax(fmax(arithmetic, loads), LATENCY_SLOTS) + LOAD_SHARE * loads +
+           TRAFFIC_SHARE * traffic + STEP_LOOP_SLOTS;
 }
 
 /* Unrolled axes end in tiles that are one smaller, if they can, rather than in one very small. */
@@ -158,7 +153,6 @@ struct cover cover_axis(const struct nest *nest, const struct tiling *tiling, in
     return (struct cover){{size / extent, excess > 0}, {extent, size % extent}};
 }
 
-/* A second size of tile also costs a little as code. */
 static double total_cost(const struct nest *nest, struct tiling tiling, struct machine machine,
                          int axis)
 {
@@ -170,7 +164,7 @@ static double total_cost(const struct nest *nest, struct tiling tiling, struct m
         tiling.extents[axis] = cover.extent[i];
         cost += (double)cover.count[i] * total_cost(nest, tiling, machine, axis + 1);
     }
-    return cover.count[1] ? 1.01 * cost : cost;
+    return cover.count[1] ? SECOND_TILE_FACTOR * cost : cost;
 }
 
 struct search {
@@ -205,7 +199,7 @@ static struct tiling block_reduction(const struct nest *nest, struct tiling tili
     for (int64_t vectors = 1; vectors <= MAX_COLUMNS; vectors *= 2) {
         if (axis >= 0 && axis != nest->tree_axis)
             tiling.extents[axis] = smaller(vectors * machine.lanes, nest->sizes[axis]);
-        try_unrolling(&search, tiling, nest->n_axes - 1, 2);
+        try_unrolling(&search, tiling, nest->n_axes - 1, MAX_ROW_AXES);
         if (axis < 0 || tiling.extents[axis] == nest->sizes[axis])
             break;
     }
@@ -240,7 +234,8 @@ static void plan_prefetch(const struct nest *nest, struct tiling *tiling)
         int64_t panel = expr->access->strides[0] * (int64_t)fm_dtype_size(expr->dtype);
         tiling->prefetch_step = parts(panel * tiling->extents[0], turns);
         /* With less reuse than this, the processor's own prefetching keeps up. */
-        if (panel * nest->sizes[0] >= STREAMED_BYTES && tiling->prefetch_step <= 2 * CACHE_LINE)
+        if (panel * nest->sizes[0] >= STREAMED_BYTES &&
+            tiling->prefetch_step <= MAX_PREFETCH_LINES * CACHE_LINE)
             tiling->streamed = expr;
     }
 }
@@ -252,11 +247,11 @@ static int64_t interleaved_lanes(const struct nest *nest, int axis, struct machi
     for (size_t i = 0; i < nest->n_exprs; i++)
         chain += slots(nest->exprs[i], -1, 1);
     int64_t lanes = machine.lanes;
-    if (nest->n_carried || chain < LONG_CHAIN || nest_work(nest) < SMALL_WORK / 8 ||
+    if (nest->n_carried || chain < LONG_CHAIN || nest_work(nest) < INTERLEAVED_WORK ||
         !machine.has_fma)
         return lanes;
     for (int64_t size = nest->sizes[axis]; lanes < INTERLEAVED_VECTORS * machine.lanes; lanes *= 2)
-        if (size % (2 * lanes) != 0 && size < 8 * lanes)
+        if (size % (2 * lanes) != 0 && size < INTERLEAVED_TILES * (2 * lanes))
             break;
     return lanes;
 }

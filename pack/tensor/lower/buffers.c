@@ -3,7 +3,8 @@
 
 #include "pack/tensor/lower/internal.h"
 
-/* Registers that run out are spilled to the stack, and a frame is limited. */
+/* Registers that run out are spilled to the stack, and a frame is limited. Buffers in
+ * registers may take this many bytes of it at a time, with each element counted as the widest. */
 enum { STACK_BUDGET = 12 * 1024, SPILLED_BYTES = 8 };
 
 struct buffer *buffer_new(struct lowering *l, enum storage storage, fm_dtype dtype, int64_t count)

@@ -7,7 +7,9 @@
 
 #include "pack/tensor/lower/lower.h"
 
-/* A nest this small is unrolled, and its buffers may live in registers. */
+/* A nest this small is unrolled, and its buffers may live in registers: a tensor's elements, and
+ * the turns of all of a nest's loops. These and the other thresholds of lowering are rough. To
+ * judge another value, compare `make bench-tensors` and the time to pack before and after. */
 enum { TINY_ELEMENTS = 32, TINY_WORK = 160 };
 #define MAX_BUFFER_BYTES (INT64_C(1) << 36)
 

@@ -5,7 +5,11 @@
 
 /* The longest chain of ops that is fused into one loop. */
 enum { MAX_FUSED_DEPTH = 100 };
-enum { LARGE_PAD = 2048, MAX_UNROLLED_OPS = 12000 };
+/* From this many elements on, padding is written only round a tensor, rather than under it too. */
+enum { LARGE_PAD = 2048 };
+/* LLVM can take minutes on long straight code. With more unrolled ops than this, a program is
+ * lowered again, with TINY_ELEMENTS and TINY_WORK divided by these. Judge them by pack time. */
+enum { MAX_UNROLLED_OPS = 12000, TINY_ELEMENTS_DIVISOR = 3, TINY_WORK_DIVISOR = 5 };
 
 void lower_fail(struct lowering *l, const char *format, ...)
 {
@@ -346,8 +350,8 @@ bool lower_graph(const struct graph *graph, const bool *in_rows, int64_t rows, s
         l.unrolled_ops = 0;
         lower_body(&l, graph, in_rows);
 
-        l.tiny_elements /= 3;
-        l.tiny_work /= 5;
+        l.tiny_elements /= TINY_ELEMENTS_DIVISOR;
+        l.tiny_work /= TINY_WORK_DIVISOR;
     } while (l.unrolled_ops > MAX_UNROLLED_OPS && l.tiny_elements > 0);
     return true;
 }

@@ -3,7 +3,17 @@
 
 #include "pack/tensor/lower/internal.h"
 
-enum { MAX_COMBINER_DEPTH = 1000, L1_BYTES = 32 * 1024 };
+enum { MAX_COMBINER_DEPTH = 1000 };
+/* When a dot's factor is worth putting along the lanes, and worth copying into panels first. Reuse
+ * is how often the dot reads each element. To measure one, time a dot on each side of it with
+ * `fatmodel bench`, with the choice forced each way. */
+enum {
+    FEWEST_WEIGHT_COLUMNS = 4, /* of a constant, which is laid out at pack time for free */
+    FEWEST_COLUMNS = 8,        /* of any other factor */
+    GATHER_REUSE = 4,          /* repays copying columns that are not adjacent */
+    REPACK_REUSE = 16,         /* repays copying adjacent ones, of a factor beyond L1_BYTES */
+    L1_BYTES = 32 * 1024,      /* a common size of the first-level data cache */
+};
 
 static struct expr *scalar_op(struct lowering *l, const struct op *op)
 {
@@ -140,16 +150,19 @@ static struct factor describe(const struct op *op, const struct expr *own, const
     return factor;
 }
 
-/* Weights come first, whatever the batch, so that they have one layout. */
+/* Ranks a factor for the lanes, from 0 (unfit) to 4. Weights come first, whatever the batch, so
+ * that they have one layout. */
 static int merit(const struct factor *factor)
 {
-    if (factor->constant && !factor->overlaps && factor->columns >= 4)
+    if (factor->constant && !factor->overlaps && factor->columns >= FEWEST_WEIGHT_COLUMNS)
         return 4;
-    if (factor->columns < 8)
+    if (factor->columns < FEWEST_COLUMNS)
         return 0;
     if (factor->contiguous)
         return factor->columns >= PANEL_COLUMNS ? 3 : 1;
-    return factor->reuse >= 4 && !factor->overlaps ? 1 + (factor->columns >= PANEL_COLUMNS) : 0;
+    return factor->reuse >= GATHER_REUSE && !factor->overlaps
+               ? 1 + (factor->columns >= PANEL_COLUMNS)
+               : 0;
 }
 
 static bool worth_packing(const struct factor *factor)
@@ -157,7 +170,7 @@ static bool worth_packing(const struct factor *factor)
     int64_t bytes = factor->elements * (int64_t)fm_dtype_size(factor->expr->dtype);
     return !factor->overlaps &&
            (factor->constant || !factor->contiguous ||
-            (factor->reuse >= 16 && factor->columns > PANEL_COLUMNS && bytes > L1_BYTES));
+            (factor->reuse >= REPACK_REUSE && factor->columns > PANEL_COLUMNS && bytes > L1_BYTES));
 }
 
 /* Lays the factor out as [other axes][panel][summed axes][column]. */
