@@ -22,9 +22,10 @@ struct tile {
 INLINE void place_values(const struct binner *binner, doubles x, struct tile *tile, size_t row)
 {
     floats floor = (floats){0} + binner->floor, ceiling = (floats){0} + binner->ceiling;
+    ints shift = (ints){0} + (int32_t)binner->shift,
+         nan_bucket = (ints){0} + (int32_t)binner->nan_bucket;
     *(ints *)&tile->buckets[row] =
-        find_buckets(x - binner->origin, floor, ceiling, (ints){0} + (int32_t)binner->shift,
-                     (ints){0} + (int32_t)binner->nan_bucket);
+        find_buckets(x - binner->origin, floor, ceiling, &shift, &nan_bucket);
     *(longs *)&tile->ordered[row] = (((longs)x | INT64_MIN) ^ (x < 0)) & ~NAN_LANES(x);
 }
 

@@ -29,8 +29,8 @@ INLINE void find_bins(const struct block *block, const struct row_binners *binne
     bucket_doubles x = {values[0], values[1], values[2], values[3]};
     bucket_ints buckets = find_buckets(
         x - *(const bucket_doubles *)binners->origin, *(const bucket_floats *)binners->floor,
-        *(const bucket_floats *)binners->ceiling, *(const bucket_ints *)binners->shift,
-        *(const bucket_ints *)binners->nan_bucket);
+        *(const bucket_floats *)binners->ceiling, (const bucket_ints *)binners->shift,
+        (const bucket_ints *)binners->nan_bucket);
     UNROLLED
     for (size_t i = 0; i < ROW_BINNERS; i++)
         bins[i] = ((const uint16_t *)table_at(tables, binners->starts[i]))[(uint32_t)buckets[i]];

@@ -9,14 +9,15 @@ typedef VECTOR(float, BUCKET_LANES) bucket_floats;
 typedef VECTOR(int32_t, BUCKET_LANES) bucket_ints;
 
 /* `offset` is x - origin, and the other arguments are the fields of struct binner. A positive
- * float's bits grow with it, so the high bits of the clamped value number the buckets in order. */
+ * float's bits grow with it, so the high bits of the clamped value number the buckets in order.
+ * The last two are pointers so that they are loaded late, which spares registers on SSE. */
 INLINE bucket_ints find_buckets(bucket_doubles offset, bucket_floats floor, bucket_floats ceiling,
-                                bucket_ints shift, bucket_ints nan_bucket)
+                                const bucket_ints *shift, const bucket_ints *nan_bucket)
 {
     bucket_floats place = __builtin_convertvector(offset, bucket_floats) + floor;
     bucket_ints is_nan = NAN_LANES(place), above = place > floor;
     place = (bucket_floats)(((bucket_ints)place & above) | ((bucket_ints)floor & ~above));
     bucket_ints below = place < ceiling;
     bucket_ints bits = ((bucket_ints)place & below) | ((bucket_ints)ceiling & ~below);
-    return (bits - (bucket_ints)floor) >> shift | (is_nan & nan_bucket);
+    return (bits - (bucket_ints)floor) >> *shift | (is_nan & *nan_bucket);
 }

@@ -23,9 +23,10 @@ enum {
 /* x is not NaN. */
 static uint32_t binner_bucket(const struct binner *binner, double x)
 {
-    return (uint32_t)find_buckets((bucket_doubles){x - binner->origin},
-                                  (bucket_floats){binner->floor}, (bucket_floats){binner->ceiling},
-                                  (bucket_ints){(int32_t)binner->shift}, (bucket_ints){0})[0];
+    bucket_doubles offset = {x - binner->origin};
+    bucket_floats floor = {binner->floor}, ceiling = {binner->ceiling};
+    bucket_ints shift = {(int32_t)binner->shift}, nan_bucket = {0};
+    return (uint32_t)find_buckets(offset, floor, ceiling, &shift, &nan_bucket)[0];
 }
 
 static uint32_t last_bucket(const struct binner *binner)
