@@ -118,8 +118,10 @@ static size_t lay_out_scratch(struct planner *planner)
     header->scratch.leaves = reserve(&used, 2 * sizeof(uint32_t) * header->lanes);
     header->scratch.queues =
         reserve(&used, walks ? (header->lanes + WALK_BATCH) * sizeof(uint64_t) : 0);
+    /* The scan loads a window of bins even if the forest has no split, and so no binner. */
+    size_t n_bins = header->abilities & CAN_SCAN ? MAX_SCAN_BINNERS : header->n_row_binners;
     header->scratch.row_bins =
-        reserve(&used, round_up(header->n_row_binners, MAX_SCAN_BINNERS) * sizeof(uint32_t));
+        reserve(&used, round_up(n_bins, MAX_SCAN_BINNERS) * sizeof(uint32_t));
     if (by_masks) {
         header->scratch.bins = reserve(&used, (size_t)BINNER_GROUP * BLOCK_ROWS * sizeof(uint16_t));
         header->scratch.exits = reserve(&used, (size_t)RUN_TREES * BLOCK_ROWS);
