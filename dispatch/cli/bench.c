@@ -7,12 +7,12 @@
 #include "dispatch/cli/cli.h"
 #include "dispatch/cli/host_description.h"
 #include "dispatch/cli/perf_map.h"
+#include "dispatch/cli/turns.h"
 #include "dispatch/cli/workload.h"
 
 enum { OPTION_JSON = CLI_FIRST_OPTION, OPTION_SECONDS, OPTION_PERF_MAP };
 #define DEFAULT_SECONDS 0.4
 #define MAX_SECONDS 3600
-#define SHORTEST_SAMPLE 1e-3 /* so that reading the clock does not count */
 
 struct request {
     const char *path;
@@ -24,9 +24,9 @@ struct request {
 };
 
 struct trial {
-    const fm_model *model;
+    fm_model *model;
     const struct workload *work;
-    struct run_buffers buffers;
+    const struct run_buffers *buffers; /* all variants share these, and the predictions */
     double *predictions;
 };
 
@@ -50,7 +50,7 @@ static fm_status predict_rows(const struct trial *t, size_t step)
     for (size_t row = 0; status == FM_OK && row < t->work->batch; row += step)
         status = fm_predict_strided(t->model, (const char *)t->work->rows + row * row_bytes,
                                     t->work->row_type, step, (ptrdiff_t)width, 1, t->predictions, 0,
-                                    t->buffers.scratch, scratch_size);
+                                    t->buffers->scratch, scratch_size);
     return status;
 }
 
@@ -58,70 +58,49 @@ static fm_status call_whole(const struct trial *t)
 {
     if (t->work->rows)
         return predict_rows(t, t->work->batch);
-    return fm_run(t->model, t->work->tensors, t->buffers.outputs, t->work->batch,
-                  t->buffers.scratch, fm_scratch_size(t->model));
+    return fm_run(t->model, t->work->tensors, t->buffers->outputs, t->work->batch,
+                  t->buffers->scratch, fm_scratch_size(t->model));
 }
 
-static fm_status call_singly(const struct trial *t)
+static void time_whole(const void *trial)
 {
-    return predict_rows(t, 1);
+    call_whole(trial);
 }
 
-/* The best sample: whatever else the machine does can only add to a time. */
-static double best_time(fm_status (*call)(const struct trial *), const struct trial *t,
-                        double seconds)
+static void time_singly(const void *trial)
 {
-    double best = 0, end = now() + seconds;
-    for (size_t repeats = 1; best == 0 || now() < end;) {
-        double start = now();
-        for (size_t i = 0; i < repeats; i++)
-            call(t);
-        double elapsed = now() - start;
-        if (elapsed < SHORTEST_SAMPLE)
-            repeats *= 2;
-        else if (best == 0 || elapsed / (double)repeats < best)
-            best = elapsed / (double)repeats;
-    }
-    return best;
+    predict_rows(trial, 1);
 }
 
-static int time_model(const struct request *request, const fm_model *model,
-                      const struct workload *work, struct timing *timing)
+static void measure(const struct trial *trials, size_t count, double seconds,
+                    struct timing *timings)
 {
-    struct trial t = {.model = model, .work = work};
-    int status = allocate_buffers(model, work->batch, &t.buffers) ? CLI_DONE : CLI_FAILED;
-    if (status == CLI_DONE && work->rows &&
-        !(t.predictions = calloc(work->batch, fm_n_outputs(model, 0) * sizeof(double))))
-        status = cli_fail("out of memory");
-    fm_status first = status == CLI_DONE ? call_whole(&t) : FM_OK;
-    if (first != FM_OK)
-        status = cli_fail("%s: %s", request->path, fm_status_text(first));
-    if (status == CLI_DONE) {
-        double share = work->rows ? request->seconds / 2 : request->seconds;
-        timing->whole = best_time(call_whole, &t, share);
-        timing->single = work->rows ? best_time(call_singly, &t, share) : 0;
-    }
-    free(t.predictions);
-    release_buffers(&t.buffers);
-    return status;
+    struct contender contenders[2 * FM_MAX_VARIANTS];
+    size_t ways = trials->work->rows ? 2 : 1;
+    for (size_t i = 0; i < ways * count; i++)
+        contenders[i] = (struct contender){.call = i < count ? time_whole : time_singly,
+                                           .context = &trials[i % count]};
+    take_turns(contenders, ways * count, seconds / (double)ways, now);
+    for (size_t i = 0; i < count; i++)
+        timings[i] = (struct timing){fm_variant(trials[i].model), contenders[i].best,
+                                     ways == 2 ? contenders[count + i].best : 0};
 }
 
-static void print_timing(const struct timing *timing, const struct timing *first,
+static void print_timing(const struct timing *timing, const struct timing *first, int width,
                          const struct workload *work)
 {
     double rows = (double)work->batch, speedup = first->whole / timing->whole;
     if (timing == first && work->rows)
-        printf("%-11s%16s%10s%16s   (%zu rows, one thread)\n", "VARIANT", "NS A ROW", "SPEED-UP",
-               "NS FOR ONE ROW", work->batch);
+        printf("%-*s%16s%10s%16s   (%zu rows, one thread)\n", width, "VARIANT", "NS A ROW",
+               "SPEED-UP", "NS FOR ONE ROW", work->batch);
     else if (timing == first)
-        printf("%-11s%16s%10s   (batch %zu, one thread)\n", "VARIANT", "US A CALL", "SPEED-UP",
-               work->batch);
+        printf("%-*s%16s%10s   (batch %zu, one thread)\n", width, "VARIANT", "US A CALL",
+               "SPEED-UP", work->batch);
     if (work->rows)
-        printf("%-11s%16.1f%9.2fx%16.1f\n", timing->variant, timing->whole / rows * 1e9, speedup,
-               timing->single / rows * 1e9);
+        printf("%-*s%16.1f%9.2fx%16.1f\n", width, timing->variant, timing->whole / rows * 1e9,
+               speedup, timing->single / rows * 1e9);
     else
-        printf("%-11s%16.3f%9.2fx\n", timing->variant, timing->whole * 1e6, speedup);
-    fflush(stdout);
+        printf("%-*s%16.3f%9.2fx\n", width, timing->variant, timing->whole * 1e6, speedup);
 }
 
 static void print_json(const struct timing *timings, size_t count, const struct workload *work)
@@ -143,47 +122,74 @@ static void print_json(const struct timing *timings, size_t count, const struct 
     json_close(&json, '}');
 }
 
-static int time_variant(const struct request *request, const struct workload *work,
-                        struct timing *timing)
+static int time_trials(const struct request *request, struct trial *trials, size_t count)
 {
+    const struct workload *work = trials->work;
+    struct run_buffers buffers;
+    double *predictions = NULL;
+    int status = allocate_buffers(trials->model, work->batch, &buffers) ? CLI_DONE : CLI_FAILED;
+    if (status == CLI_DONE && work->rows &&
+        !(predictions = calloc(work->batch, fm_n_outputs(trials->model, 0) * sizeof(double))))
+        status = cli_fail("out of memory");
+    for (size_t i = 0; status == CLI_DONE && i < count; i++) {
+        trials[i].buffers = &buffers;
+        trials[i].predictions = predictions;
+        fm_status first = call_whole(&trials[i]);
+        if (first != FM_OK)
+            status = cli_fail("%s: %s", request->path, fm_status_text(first));
+    }
+    if (status == CLI_DONE) {
+        struct timing timings[FM_MAX_VARIANTS];
+        measure(trials, count, request->seconds, timings);
+        if (request->as_json)
+            print_json(timings, count, work);
+        for (size_t i = 0; !request->as_json && i < count; i++)
+            print_timing(&timings[i], timings, cli_variant_width(trials->model), work);
+    }
+    free(predictions);
+    release_buffers(&buffers);
+    return status;
+}
+
+/* Opens the variants to time, in the archive's order. Close the first *count either way. */
+static int open_variants(const struct request *request, const fm_model *archive,
+                         struct trial *trials, size_t *count)
+{
+    struct described_host live = {.origin = HOST_LIVE};
     fm_options options = request->options;
-    fm_model *model = NULL;
-    options.variant = timing->variant;
-    int status = cli_open(request->path, &options, &model);
-    if (status == CLI_DONE && request->perf_map && !write_perf_map(model))
-        status = CLI_FAILED;
-    if (status == CLI_DONE)
-        status = time_model(request, model, work, timing);
-    fm_close(model);
+    fm_model *best = NULL;
+    int status = host_describe(&live, &options);
+    if (status == CLI_DONE) /* reports a fallback or a refusal as any other command does */
+        status = cli_open(request->path, &options, &best);
+    const char *forced = getenv("FATMODEL_VARIANT");
+    bool only_best = request->perf_map || options.variant || (forced && *forced);
+    fm_variant_info info = {.size = sizeof info};
+    for (size_t i = 0; status == CLI_DONE && fm_explain(archive, &live.host, i, &info) == FM_OK;
+         i++) {
+        options.variant = info.name;
+        if (strcmp(info.name, fm_variant(best)) == 0)
+            break;
+        if (info.fit == FM_FITS && !only_best)
+            status = cli_open(request->path, &options, &trials[(*count)++].model);
+    }
+    trials[(*count)++].model = best;
     return status;
 }
 
 static int time_variants(const struct request *request, const fm_model *archive,
                          const struct workload *work)
 {
-    struct described_host live = {.origin = HOST_LIVE};
-    fm_model *best = NULL;
-    int status = host_describe(&live, &request->options);
-    if (status == CLI_DONE) /* reports a fallback or a refusal as any other command does */
-        status = cli_open(request->path, &request->options, &best);
-    const char *forced = getenv("FATMODEL_VARIANT");
-    bool only_best = request->perf_map || request->options.variant || (forced && *forced);
-    struct timing timings[FM_MAX_VARIANTS];
+    struct trial trials[FM_MAX_VARIANTS] = {0};
     size_t count = 0;
-    fm_variant_info info = {.size = sizeof info};
-    for (size_t i = 0; status == CLI_DONE && fm_explain(archive, &live.host, i, &info) == FM_OK;
-         i++) {
-        if (info.fit != FM_FITS || (only_best && strcmp(info.name, fm_variant(best)) != 0))
-            continue;
-        struct timing *timing = &timings[count++];
-        timing->variant = info.name;
-        status = time_variant(request, work, timing);
-        if (status == CLI_DONE && !request->as_json)
-            print_timing(timing, timings, work);
-    }
-    if (status == CLI_DONE && request->as_json)
-        print_json(timings, count, work);
-    fm_close(best);
+    int status = open_variants(request, archive, trials, &count);
+    for (size_t i = 0; i < count; i++)
+        trials[i].work = work;
+    if (status == CLI_DONE && request->perf_map && !write_perf_map(trials->model))
+        status = CLI_FAILED;
+    if (status == CLI_DONE)
+        status = time_trials(request, trials, count);
+    for (size_t i = 0; i < count; i++)
+        fm_close(trials[i].model);
     return status;
 }
 
@@ -242,9 +248,10 @@ const struct command bench_command = {
     .summary = "time each variant that this host can run",
     .arguments = "ARCHIVE [ROWS.npy|csv | INPUT.npy...] [OPTION]...",
     .help =
-        "Times each variant on one thread, and prints its best sample. A forest takes one file of\n"
-        "rows, and is timed on all of them at once and one at a time. Without INPUT it uses the\n"
-        "inputs stored at pack time, which are awkward rather than typical.\n"
+        "Times the variants in short turns on one thread, and prints each one's best sample. A\n"
+        "forest takes one file of rows, and is timed on all of them at once and one at a time.\n"
+        "Without INPUT it uses the inputs stored at pack time, which are awkward rather than\n"
+        "typical.\n"
         "\n"
         "  --seconds S      time each variant for this long; 0.4 by default\n"
         "  --json           print JSON\n"
