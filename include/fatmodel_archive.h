@@ -98,6 +98,9 @@ struct fm_check_header {
     uint32_t flags;
     uint64_t batch;
     double rtol, atol;
+    /* Bit i: it binds the index's variant i. 0 binds all, as does format 1, whose header ends here.
+     */
+    uint64_t variants;
 };
 
 struct fm_check_tensor {

@@ -18,7 +18,7 @@ struct build_options {
 struct probe {
     size_t batch;
     const struct bytes *inputs; /* one for each tensor of the signature */
-    /* NULL if there is no reference: the baseline variant's answers are then recorded. */
+    /* NULL if there is no reference: the variants' own answers are then recorded. */
     const struct bytes *outputs;
 };
 
@@ -31,6 +31,9 @@ struct program {
     size_t scratch_size;
     struct probe probe;
     bool same_bits; /* every variant gives the same bits */
+    /* Variants with equal has_fma give the same bits, and emit takes either value for any target.
+     */
+    bool only_fma_differs;
     /* Variants that cannot take LLVM IR that is not portable, and why not; NULL if it is. */
     variant_set unfit_variants;
     const char *unfit_reason;

@@ -8,18 +8,21 @@
 
 #define fail(...) (cli_error(__VA_ARGS__), false)
 
-enum { TENSOR_ALIGNMENT = 64 };
+enum { TENSOR_ALIGNMENT = 64, FIRST_HEADER_SIZE = offsetof(struct fm_check_header, variants) };
 
 static bool find_tensors(const unsigned char *bytes, uint64_t size, const fm_model *model,
                          struct stored_check *check)
 {
     size_t n_inputs = fm_n_input_tensors(model), count = n_inputs + fm_n_output_tensors(model);
     struct fm_check_tensor place;
-    if (size < sizeof check->header)
+    if (size < FIRST_HEADER_SIZE)
         return false;
-    memcpy(&check->header, bytes, sizeof check->header);
+    check->header = (struct fm_check_header){0};
+    memcpy(&check->header, bytes, FIRST_HEADER_SIZE);
     if (check->header.header_size + count * sizeof place > size)
         return false;
+    if (check->header.header_size >= sizeof check->header)
+        memcpy(&check->header, bytes, sizeof check->header);
     for (size_t i = 0; i < count; i++) {
         fm_tensor_info tensor = {.size = sizeof tensor};
         if (i < n_inputs)

@@ -8,6 +8,8 @@
 #include "dispatch/support/compare.h"
 #include "dispatch/support/shape.h"
 
+#define NO_ANSWERS "the archive stores no answers to compare"
+
 static bool compare_output(const fm_model *model, const struct stored_check *check, size_t output,
                            const char *got)
 {
@@ -23,40 +25,54 @@ static bool compare_output(const fm_model *model, const struct stored_check *che
     return false;
 }
 
-static bool replay(const fm_model *archive, size_t member, const fm_model *model)
+static bool replay(const fm_model *model, const struct stored_check *check)
 {
-    struct stored_check check = {0};
     struct run_buffers buffers = {0};
-    bool ok = read_check(archive, member, model, &check) &&
-              allocate_buffers(model, check.header.batch, &buffers);
+    bool ok = allocate_buffers(model, check->header.batch, &buffers);
     if (ok) {
-        fm_status status = fm_run(model, check.tensors, buffers.outputs, check.header.batch,
+        fm_status status = fm_run(model, check->tensors, buffers.outputs, check->header.batch,
                                   buffers.scratch, fm_scratch_size(model));
         if (!(ok = status == FM_OK))
             cli_error("%s: %s", fm_variant(model), fm_status_text(status));
     }
     for (size_t i = 0; ok && i < buffers.n_outputs; i++)
-        ok = compare_output(model, &check, i, buffers.outputs[i]);
+        ok = compare_output(model, check, i, buffers.outputs[i]);
     release_buffers(&buffers);
-    free(check.tensors);
+    return ok;
+}
+
+/* Replays and counts the checks that bind `model`, which is the archive's variant at `position`. */
+static bool replay_checks(const fm_model *archive, const fm_model *model, size_t position,
+                          size_t *count)
+{
+    fm_member_info member = {.size = sizeof member};
+    bool ok = true;
+    for (size_t i = 0; ok && fm_member(archive, i, &member) == FM_OK; i++) {
+        if (member.kind != FM_MEMBER_CHECK)
+            continue;
+        struct stored_check check = {0};
+        ok = read_check(archive, i, model, &check);
+        if (ok && (!check.header.variants || check.header.variants >> position & 1)) {
+            ok = replay(model, &check);
+            ++*count;
+        }
+        free(check.tensors);
+    }
     return ok;
 }
 
 static int verify_variant(const char *path, const fm_model *archive, fm_options options,
-                          const char *name)
+                          const char *name, size_t position)
 {
     fm_model *model = NULL;
-    fm_member_info member = {.size = sizeof member};
     size_t n_checks = 0;
     options.variant = name;
     int status = cli_open(path, &options, &model);
-    for (size_t i = 0; status == CLI_DONE && fm_member(archive, i, &member) == FM_OK; i++) {
-        if (member.kind == FM_MEMBER_CHECK) {
-            status = replay(archive, i, model) ? CLI_DONE : CLI_FAILED;
-            n_checks++;
-        }
-    }
-    const char *passed = n_checks ? "ok" : "loads; the archive stores no answers to compare";
+    if (status == CLI_DONE && !replay_checks(archive, model, position, &n_checks))
+        status = CLI_FAILED;
+    if (status == CLI_DONE && !n_checks && options.strict)
+        status = cli_fail("%s: " NO_ANSWERS "; pack it with --check", name);
+    const char *passed = n_checks ? "ok" : "loads; " NO_ANSWERS;
     printf("%-*s%s\n", cli_variant_width(archive), name, status == CLI_DONE ? passed : "FAILED");
     fm_close(model);
     return status;
@@ -94,7 +110,7 @@ static int verify_variants(const char *path, const fm_model *archive, const fm_o
             continue;
         if (info.fit != FM_FITS)
             print_not_run(archive, &info);
-        else if (verify_variant(path, archive, *options, info.name) != CLI_DONE)
+        else if (verify_variant(path, archive, *options, info.name, i) != CLI_DONE)
             status = CLI_FAILED;
     }
     return status;
@@ -146,7 +162,8 @@ const struct command verify_command = {
     .arguments = "ARCHIVE [OPTION]...",
     .help =
         "Checks every member's hash. Then runs each variant that this host can run on the inputs\n"
-        "stored at pack time, and compares the answers.\n"
+        "stored at pack time, and compares the answers. With --strict, a variant for which none\n"
+        "are stored is a failure.\n"
         "\n" CLI_OPEN_HELP,
     .run = run_verify,
 };

@@ -19,6 +19,7 @@ bool encode_check(const struct archive_check *check, const struct signature *sig
         .batch = check->probe.batch,
         .rtol = check->rtol,
         .atol = check->atol,
+        .variants = check->variants,
     };
     size_t n_tensors = signature->n_inputs + signature->n_outputs;
     struct fm_check_tensor *places = arena_array(arena, n_tensors + 1, sizeof *places);

@@ -22,6 +22,8 @@ struct archive_check {
     struct probe probe; /* with outputs */
     bool from_user;     /* given to --check, rather than made by the packer */
     double rtol, atol;  /* both 0: the same bits, though any NaN equals any other */
+    uint64_t
+        variants; /* those that it binds: bit i is the i-th of the contents. 0 stands for all */
 };
 
 struct archive_contents {

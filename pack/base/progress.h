@@ -11,4 +11,9 @@
                 : (void)0)
 #define clear_progress(terminal) show_progress(terminal, "%s", "")
 
+/* A remark that is no error. `notes` may be NULL. */
+#define show_note(notes, ...)                                                                      \
+    ((notes) ? (void)(fputs("fatmodel: ", notes), fprintf(notes, __VA_ARGS__), fputc('\n', notes)) \
+             : (void)0)
+
 #endif

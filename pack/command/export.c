@@ -44,6 +44,19 @@ static bool keep_fit_machines(const struct source *source, const struct program 
     return true;
 }
 
+/* For each machine, the first variant that has FMA if and only if the machine does. */
+static variant_set rounding_alike(const struct export_system *system)
+{
+    variant_set set = 0;
+    for (size_t i = 0; i < system->n_machines; i++) {
+        size_t row = 0;
+        while (variant_at(row)->target.has_fma != system->machines[i].target.has_fma)
+            row++;
+        set |= 1U << row;
+    }
+    return set;
+}
+
 static bool export_model(struct request *request, struct export_system *system,
                          struct bytes *object, struct bytes *header)
 {
@@ -54,7 +67,8 @@ static bool export_model(struct request *request, struct export_system *system,
     request->build.small_scratch = system->is_microcontroller;
     return read_model(source, &request->build, &program) &&
            keep_fit_machines(source, &program, system) &&
-           answered_probe(&program, source->notes, source->arena, &probe, source->error) &&
+           answered_probe(&program, rounding_alike(system), source->notes, source->arena, &probe,
+                          source->error) &&
            plan_export(&plan, &probe, source->arena, source->error) &&
            export_object(&plan, source->arena, object, source->error) &&
            export_header(&plan, source->arena, header, source->error);

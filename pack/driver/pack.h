@@ -4,7 +4,7 @@
 
 #include <stdio.h>
 
-#include "pack/archive/writer.h"
+#include "pack/driver/probes.h"
 
 struct pack_options {
     variant_set variants; /* exactly these; 0 stands for all */
@@ -18,12 +18,9 @@ struct pack_options {
 bool pack_program(const struct program *program, const struct pack_options *options,
                   struct arena *arena, struct bytes *archive, struct error *error);
 
-/* The variants that this host can run. */
-variant_set variants_of_host(void);
-
-/* The program's probe with its answers, which this host's code gives if the program has none.
- * Its batch is 0 if there is no probe. */
-bool answered_probe(const struct program *program, FILE *notes, struct arena *arena,
-                    struct probe *probe, struct error *error);
+/* The program's probe with answers that all of `variants` give, for an export's self-test. Its
+ * batch is 0 if there are none. */
+bool answered_probe(const struct program *program, variant_set variants, FILE *notes,
+                    struct arena *arena, struct probe *probe, struct error *error);
 
 #endif

@@ -160,6 +160,7 @@ static bool fill_program(struct job *job, struct program *program)
     *program = (struct program){.signature.library = job->model->library,
                                 .data = pool_contents(&job->pool, arena),
                                 .same_bits = !job->plan->relaxed || !has_f32_dot(&job->b->body),
+                                .only_fma_differs = true,
                                 .n_facts = sizeof facts / sizeof *facts,
                                 .facts = arena_copy(arena, facts, 1, sizeof facts),
                                 .emit = tensor_emit,

@@ -273,17 +273,47 @@ def test_bench_reads_rows_as_predict_does(cli, archive, example):
         assert timed["batch"] == scored.count("\n") - 1
 
 
+def xxh3(data):
+    function = ctypes.CDLL("libxxhash.so.0").XXH3_64bits
+    function.argtypes, function.restype = [ctypes.c_char_p, ctypes.c_size_t], ctypes.c_uint64
+    return function(bytes(data), len(data))
+
+
+def rehash_index(data):
+    struct.pack_into(
+        "<Q", data, 520, xxh3(data[528 : 512 + struct.unpack_from("<I", data, 528)[0]])
+    )
+
+
+def test_tables_make_room_for_a_long_name(cli, archive, tmp_path):
+    name = "x86-64-with-the-longest-of-name"
+    data = bytearray(archive.read_bytes())
+    for old, new in [(b"x86-64", name), (b"x86-64.so", name[::-1])]:
+        struct.pack_into("32s", data, data.index(old.ljust(32, b"\0"), 512), new.encode())
+    rehash_index(data)
+    path = tmp_path / "m.fatm"
+    path.write_bytes(data)
+    for command, first_line, pattern in [
+        (["verify"], 0, r"\S+ +"),
+        (["bench", "--seconds", 0.001], 0, r"\S+ +(NS A ROW|[\d.]+)"),
+        (["select", "--explain"], 1, r" +\S+ +"),
+        (["select", "--cpu", "k8,haswell"], 0, r"\S+ +\S+ +"),
+    ]:
+        table = cli(command[0], path, *command[1:]).stdout
+        assert name + "  " in table
+        assert len({re.match(pattern, row).end() for row in table.splitlines()[first_line:]}) == 1
+    members = cli("inspect", path).stdout.split("\n\n")[1].splitlines()
+    assert len({re.match(r"\S+ +\S+", row).end() for row in members}) == 1
+
+
 def test_verify_catches_a_wrong_answer_behind_right_hashes(cli, pack, example, tmp_path):
     """The stored answers are changed, and then the hashes that cover them are mended."""
-    xxh3 = ctypes.CDLL("libxxhash.so.0").XXH3_64bits
-    xxh3.argtypes, xxh3.restype = [ctypes.c_char_p, ctypes.c_size_t], ctypes.c_uint64
     data = bytearray(pack(example / "model.txt").read_bytes())
     record = data.index(b"check-0")
     offset, size = struct.unpack_from("<QQ", data, record + 40)
     data[offset + size - 8] ^= 1
-    struct.pack_into("<Q", data, record + 56, xxh3(bytes(data[offset : offset + size]), size))
-    index = bytes(data[528 : 512 + struct.unpack_from("<I", data, 528)[0]])
-    struct.pack_into("<Q", data, 520, xxh3(index, len(index)))
+    struct.pack_into("<Q", data, record + 56, xxh3(data[offset : offset + size]))
+    rehash_index(data)
     (tmp_path / "m.fatm").write_bytes(data)
     done = cli("verify", tmp_path / "m.fatm", status=1)
     assert "x86-64     FAILED" in done.stdout

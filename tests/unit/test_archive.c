@@ -150,7 +150,8 @@ TEST(records_keep_their_released_sizes)
     CU_ASSERT(sizeof(struct fm_index_header) == 48 && sizeof(struct fm_index_member) == 64);
     CU_ASSERT(sizeof(struct fm_index_variant) == 128 && sizeof(struct fm_signature_header) == 128);
     CU_ASSERT(sizeof(struct fm_signature_tensor) == 16 && sizeof(struct fm_signature_column) == 16);
-    CU_ASSERT(sizeof(struct fm_signature_fact) == 16 && sizeof(struct fm_check_header) == 32);
+    CU_ASSERT(sizeof(struct fm_signature_fact) == 16 &&
+              offsetof(struct fm_check_header, variants) == 32);
 }
 
 TEST(every_cut_gives_the_answer_or_says_so)
