@@ -11,7 +11,7 @@ from harness.measure import Settings, WrongAnswerError, measure
 from harness.ours import Fatmodel
 from harness.peers import PEERS
 from harness.results import Run
-from harness.tables import report
+from harness.tables import report, verdicts
 from harness.training import EVERYDAY_MODELS, EXTREME_SHAPES, train_missing
 
 PACKAGES = {"XGBoost": "xgboost-cpu", "ONNX Runtime": "onnxruntime", "oneDAL": "daal"}
@@ -102,7 +102,7 @@ def main() -> None:
         results=results,
     )
     run.save(arguments.save or fatmodel.build / "bench" / f"{run.suite}.json")
-    print(report(run))
+    print(report(run), verdicts(run), sep="\n\n")
 
 
 if __name__ == "__main__":

@@ -11,8 +11,11 @@ TIDY_KERNELS = $(filter $(wildcard variants/*/*.c),$(TIDY_FILES))
 tidy = @echo $(1) | xargs -r -P $(JOBS) -n 8 sh -c 'clang-tidy-$(LLVM_VERSION) --quiet "$$@" -- \
 	$(subst ','\'',$(filter-out -MMD -MP,$(2))) -fno-caret-diagnostics' tidy
 
-.PHONY: lint lint-c lint-python format
-lint: lint-c lint-python
+.PHONY: lint lint-layers lint-c lint-python format
+lint: lint-layers lint-c lint-python
+
+lint-layers:
+	@python3 tests/layers.py
 
 lint-c: $(GEN)/onnx.pb-c.h $(KERNELS)/x86-64-v3.flags
 	@clang-format-$(LLVM_VERSION) --dry-run --Werror $(LINT_FILES)

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Sequence
 
 from harness.results import Run
-from harness.targets import Verdict, forest_targets, shape_targets
+from harness.targets import forest_targets, shape_targets
 
 
 def table(head: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
@@ -69,7 +69,9 @@ def packing(run: Run) -> str:
     return table([*head, "Six variants, KiB", "Baseline only, KiB"], rows)
 
 
-def verdicts(targets: Sequence[Verdict]) -> str:
+def verdicts(run: Run) -> str:
+    """For those who work on the code; the manual leaves this out."""
+    targets = shape_targets(run) if run.suite == "shapes" else forest_targets(run)
     rows = [[v.what, v.target, v.measured, v.status] for v in targets]
     return table(["What", "Target", "Measured", "Result"], rows)
 
@@ -93,5 +95,4 @@ def report(run: Run) -> str:
     ]
     if left_out:
         parts.append(table(["Model", "Peer left out", "Why"], left_out))
-    parts.append(verdicts(shape_targets(run) if run.suite == "shapes" else forest_targets(run)))
     return "\n\n".join(parts)

@@ -52,3 +52,27 @@ def test_every_link_leads_to_a_file_and_a_heading(root):
                 titles = re.findall(r"^#+ (.*)", target.read_text().lower(), re.MULTILINE)
                 anchors = [re.sub(r"[^\w -]", "", title).replace(" ", "-") for title in titles]
                 assert anchor in anchors, f"{page.name} links to {name}#{anchor}"
+
+
+def test_the_architecture_page_names_every_folder(root):
+    page = (root / "docs/architecture.md").read_text()
+    for top in ("dispatch", "include", "pack", "variants"):
+        sources = [path for path in (root / top).rglob("*") if path.suffix in (".c", ".h", ".py")]
+        assert sources
+        for folder in {path.parent for path in sources}:
+            assert re.search(rf"[`/]{folder.name}/", page), folder
+
+
+def test_the_layer_check_notices_a_wrong_include(run, root, tmp_path):
+    for name, text in {
+        "tests/layers.py": (root / "tests/layers.py").read_text(),
+        "pack/base/error.h": "",
+        "dispatch/loader/open.c": '#include "pack/base/error.h"',
+        "pack/readers/a/a.h": '#include "pack/readers/b/b.h"',
+        "pack/readers/b/b.h": '#include "../a/a.h"',
+    }.items():
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / name).write_text(text)
+    message = run("python3", tmp_path / "tests/layers.py", status=1).stderr
+    assert "open.c:1: dispatch/loader/ may not include pack/base/error.h" in message
+    assert "include each other" in message

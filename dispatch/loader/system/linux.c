@@ -6,7 +6,7 @@
 
 enum {
     HUGE_PAGE = 2 << 20,
-    HUGE_PAGE_PAYS_FROM = 288 << 10, /* `make bench-open` shows the effect of another value */
+    HUGE_PAGE_PAYS_FROM = 288 << 10, /* bytes; `make bench-open` measures another value */
     POPULATE_WRITE = 23,             /* madvise's, from Linux 5.14; not every libc names it */
 };
 
