@@ -13,6 +13,7 @@ PROGRAMS = [*MODELS, "pack/program.h", "pack/codegen/", "llvm-c/"]
 FOREST_IR = ["pack/forest/forest.h", "pack/forest/split.h", "pack/forest/reference.h"]
 TENSOR_IR = [
     "pack/tensor/ir.h",
+    "pack/tensor/type.h",
     "pack/tensor/builder.h",
     "pack/tensor/model.h",
     "pack/tensor/scalar.h",

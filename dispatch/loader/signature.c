@@ -75,14 +75,15 @@ static fm_status tensor(const fm_model *model, struct fm_list list, size_t index
 
 fm_status fmi_accept_signature(fm_model *model, fm_error *error)
 {
-    const size_t format_1_size = offsetof(struct fm_signature_header, column_kinds);
-    size_t header_size = model->index->format_version >= 2 ? sizeof model->header : format_1_size;
+    const size_t least = offsetof(struct fm_signature_header, column_kinds); /* format 1's */
+    uint32_t size = 0;
     /* The last NUL ends any text, wherever it starts. */
-    bool whole =
-        model->signature_size > header_size && !model->signature[model->signature_size - 1];
-    if (whole)
-        memcpy(&model->header, model->signature, header_size);
-    if (!whole || model->header.n_features > INT32_MAX)
+    if (model->signature_size > least && !model->signature[model->signature_size - 1])
+        memcpy(&size, model->signature, sizeof size);
+    if (size < model->signature_size)
+        memcpy(&model->header, model->signature,
+               size < sizeof model->header ? size : sizeof model->header);
+    if (model->header.header_size < least || model->header.n_features > INT32_MAX)
         return fm_fail(error, FM_ERR_FORMAT, "the signature is malformed");
     model->scratch_size = model->header.scratch_size;
     model->n_features = model->header.n_features;
