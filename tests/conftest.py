@@ -1,6 +1,7 @@
 """Fixtures that all Python tests share."""
 
 import itertools
+import json
 import os
 import subprocess
 import sys
@@ -10,8 +11,8 @@ import pytest
 
 ROOT = Path(__file__).resolve().parent.parent
 BUILD = Path(os.environ.get("FATMODEL_BUILD", ROOT / "build")).resolve()
-X86_LEVELS = ["x86-64", "x86-64-v2", "x86-64-v3", "x86-64-v4"]
-ARM_CPUS = {"armv8": "cortex-a53", "armv8.2": "neoverse-n1"}
+ARM_CPUS = ["cortex-a53", "neoverse-n1", "max"]  # oldest first; QEMU's max has every feature
+NO_VARIANT = 3  # the exit status
 
 sys.path.insert(0, str(BUILD / "python"))  # where `make python` lays the package out
 
@@ -84,7 +85,7 @@ def qemu():
     """qemu("Nehalem") or qemu("cortex-a53", "-p", 65536) is `cli` on that emulated CPU."""
 
     def on(cpu, *options):
-        if cpu.startswith(("cortex", "neoverse", "a64fx")):
+        if cpu.startswith(("cortex", "neoverse", "a64fx", "max")):
             return Command("qemu-aarch64", "-cpu", cpu, *options, BUILD / "aarch64/fatmodel")
         return Command("qemu-x86_64", "-cpu", cpu, *options, BUILD / "fatmodel")
 
@@ -116,12 +117,45 @@ def archive(pack, example):
 
 
 @pytest.fixture(scope="session")
-def runners(cli, qemu):
-    """runners(archive) maps each variant that can run here to the `cli` that can run it."""
+def variants(cli):
+    """variants(archive) maps each of its variants to its architecture."""
+
+    def of(archive):
+        listed = json.loads(cli("inspect", archive, "--json").stdout)["variants"]
+        return {variant["name"]: variant["arch"] for variant in listed}
+
+    return of
+
+
+@pytest.fixture
+def runners(cli, qemu, variants, record_property):
+    """runners(archive) maps each of its variants to a `cli` that runs it.
+
+    An x86 variant that this host cannot run is left out, and reported as skipped.
+    """
+
+    def can_run(runner, archive, variant):
+        done = runner("select", archive, "--variant", variant, status=None)
+        assert done.returncode in (0, NO_VARIANT), done.stderr
+        return done.returncode == 0
 
     def for_archive(archive):
-        best = cli("select", archive).stdout.strip()
-        native = dict.fromkeys(X86_LEVELS[: X86_LEVELS.index(best) + 1], cli)
-        return native | {variant: qemu(cpu) for variant, cpu in ARM_CPUS.items()}
+        found = {}
+        for variant, arch in variants(archive).items():
+            candidates = {"x86_64": [cli], "aarch64": map(qemu, ARM_CPUS)}[arch]
+            if runner := next((c for c in candidates if can_run(c, archive, variant)), None):
+                found[variant] = runner
+            else:
+                assert arch == "x86_64", f"no emulated processor runs {variant}"
+                record_property("skipped variant", variant)
+        assert cli in found.values(), "this host runs no variant of the archive"
+        return found
 
     return for_archive
+
+
+def pytest_terminal_summary(terminalreporter):
+    for report in (*terminalreporter.getreports("passed"), *terminalreporter.getreports("failed")):
+        for key, variant in dict.fromkeys(getattr(report, "user_properties", ())):
+            if key == "skipped variant":
+                terminalreporter.line(f"SKIPPED {report.nodeid} - this host cannot run {variant}")

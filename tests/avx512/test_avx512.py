@@ -40,6 +40,7 @@ def train(folder, library, rounds, leaves, features, classes):
 
 def predict(cli, archive, rows, folder, variant):
     np.save(folder / "rows.npy", rows)
+    (folder / "out.npy").unlink(missing_ok=True)
     cli("predict", archive, folder / "rows.npy", "-o", folder / "out.npy", "--variant", variant)
     return np.load(folder / "out.npy")
 
@@ -67,7 +68,7 @@ def check_program(cli, archive, paths, folder):
     machine.load(archive)
     machine.call(inputs, batch, want)
     [got] = machine.run()
-    assert all(map(same_bits, got, want))
+    assert all(same_bits(*pair) for pair in zip(got, want, strict=True))
 
 
 @pytest.mark.parametrize("library", ["lightgbm", "xgboost"])
@@ -100,7 +101,9 @@ def test_tensor_program(cli, pack, tmp_path):
 def test_corpus(cli, pack, shared, tmp_path):
     """FATMODEL_CORPUS is a pattern such as "tensors/*"."""
     failures = []
-    for model in sorted(shared.glob(f"corpus/{os.environ['FATMODEL_CORPUS']}/model.*")):
+    models = sorted(shared.glob(f"corpus/{os.environ['FATMODEL_CORPUS']}/model.*"))
+    assert models, "FATMODEL_CORPUS matches no case"
+    for model in models:
         case = model.parent
         facts = json.loads((case / "case.json").read_text()) if case.parent.name != "bench" else {}
         dims = [f"--dim={name}={size}" for name, size in facts.get("dims", {}).items()]

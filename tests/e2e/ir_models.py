@@ -32,8 +32,12 @@ def run_archive(cli, archive, inputs, folder, *flags):
     paths = [folder / f"input_{i}.npy" for i in range(len(inputs))]
     for path, array in zip(paths, inputs, strict=True):
         np.save(path, array)
+    for earlier in list(folder.glob("output_*.npy")):
+        earlier.unlink()
     cli("run", archive, *paths, "-o", folder, *flags)
-    return [np.load(path) for path in sorted(folder.glob("output_*.npy"))]
+    outputs = [np.load(path) for path in sorted(folder.glob("output_*.npy"))]
+    assert outputs
+    return outputs
 
 
 def bits(array):

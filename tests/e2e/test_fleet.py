@@ -68,7 +68,9 @@ def test_the_fingerprint_is_one_for_every_description_of_this_host(cli, run, bui
 
 
 def test_fingerprints_are_as_released(cli, qemu, fixtures):
-    for file in (fixtures / "hosts").iterdir():
+    files = list((fixtures / "hosts").iterdir())
+    assert files
+    for file in files:
         assert host(cli, "--host", file)["fingerprint"] == "55e82981e545add6"
     arm = host(qemu("neoverse-n1"))
     assert host(cli, "--host", "-", input=json.dumps(arm)) == arm == host(cli, "--cpu", "graviton2")
@@ -157,9 +159,9 @@ def test_the_environment_lowers_the_choice(cli, archive):
     assert "'avx9'" in cli("select", archive, env={"FATMODEL_DISABLE": "avx9"}, status=2).stderr
 
 
-def test_damaged_variants_fall_back_with_a_warning(cli, archive, damaged, example):
+def test_damaged_variants_fall_back_with_a_warning(cli, archive, variants, damaged, example):
     rows = example / "rows.csv"
-    broken = damaged("x86-64-v2.so", "x86-64-v3.so", "x86-64-v4.so")
+    broken = damaged(*(f"{name}.so" for name in variants(archive) if name.startswith("x86-64-")))
     done = cli("predict", broken, rows)
     assert done.stdout == cli("predict", archive, rows).stdout
     assert re.search("warning: .* is damaged.*falling back to x86-64\n", done.stderr)

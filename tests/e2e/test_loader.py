@@ -235,7 +235,7 @@ def test_a_locale_with_decimal_commas_changes_nothing(run, cli, example, archive
     assert cli(*command, env=german).stdout == cli(*command).stdout
 
 
-def test_nothing_asks_for_an_executable_stack(run, build, archive, tmp_path):
+def test_nothing_asks_for_an_executable_stack(run, build, archive, variants, tmp_path):
     shipped = [
         build / n for n in ("fatmodel", "fatmodel-pack", "libfatmodel.so", "aarch64/fatmodel")
     ]
@@ -243,13 +243,13 @@ def test_nothing_asks_for_an_executable_stack(run, build, archive, tmp_path):
         for name in (name for name in tar.getnames() if name.endswith(".so")):
             (tmp_path / name).write_bytes(tar.extractfile(name).read())
             shipped.append(tmp_path / name)
-    assert len(shipped) == 10
+    assert len(shipped) == 4 + len(variants(archive))
     for path in shipped:
         assert re.search(r"GNU_STACK .* RW  ", run("readelf", "-lW", path).stdout), path
     for path in (build / "libfatmodel.a", build / "aarch64/libfatmodel.a"):
         sections = run("readelf", "-SW", path).stdout
         notes = re.findall(r"\.note\.GNU-stack.*", sections)
-        assert len(notes) == sections.count("File: ")
+        assert len(notes) == sections.count("File: ") > 0
         assert not any(" X " in note for note in notes)
 
 

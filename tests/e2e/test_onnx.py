@@ -4,6 +4,7 @@ import numpy as np
 import onnx
 import onnxruntime
 import pytest
+from ir_models import run_archive
 from onnx import numpy_helper, parser
 from skl2onnx import to_onnx
 from sklearn import ensemble, linear_model, neural_network, pipeline, preprocessing, svm
@@ -46,11 +47,7 @@ def save(tmp_path):
 @pytest.fixture
 def outputs(cli, tmp_path):
     def of(archive, inputs, *flags, runner=cli):
-        paths = [tmp_path / f"input_{i}.npy" for i in range(len(inputs))]
-        for path, array in zip(paths, inputs, strict=True):
-            np.save(path, array)
-        runner("run", archive, *paths, "-o", tmp_path, *flags)
-        return [np.load(path) for path in sorted(tmp_path.glob("output_*.npy"))]
+        return run_archive(runner, archive, inputs, tmp_path, *flags)
 
     return of
 

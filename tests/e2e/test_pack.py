@@ -2,6 +2,7 @@
 
 import os
 import pty
+import re
 import resource
 import shutil
 import subprocess
@@ -16,6 +17,12 @@ BASELINE = ("--variants", "x86-64")
 @pytest.fixture(scope="module")
 def model(example):
     return example / "model.txt"
+
+
+def test_an_archive_has_every_row_of_the_variant_table(root, archive, variants):
+    """Other tests take their variants from archives, and so would not miss one."""
+    rows = re.findall(r'^ +X\("(.+?)",', (root / "variants/table.h").read_text(), re.M)
+    assert list(variants(archive)) == rows
 
 
 def test_one_archive_on_five_processors(cli, qemu, pack, example, model, tmp_path):

@@ -25,9 +25,9 @@ static void pack_models(void)
     for (size_t i = 0; i < 2; i++) {
         struct bytes archive;
         if (!pack_program(&program, &(struct pack_options){.variants = 1}, &arena, &archive,
-                          &error) ||
-            !packed_open(archive, 0, &models[i]))
+                          &error))
             abort();
+        packed_open(archive, 0, &models[i]);
         program.signature.columns = NULL; /* which also leaves its list of labels spare */
     }
     stderr = fopen("/dev/null", "w");

@@ -10,8 +10,9 @@ struct packed {
     size_t scratch_size;
 };
 
-/* Opens the variant in this row of the table. False if the archive or the host lacks it. */
-bool packed_open(struct bytes archive, size_t row, struct packed *packed);
+/* Opens the variant in this row of the table. It ends the program if that fails, so that
+ * no caller can take a broken loader for a variant to skip. */
+void packed_open(struct bytes archive, size_t row, struct packed *packed);
 void packed_close(struct packed *packed);
 
 #endif

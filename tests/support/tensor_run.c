@@ -6,6 +6,7 @@
 #include "pack/tensor/plan.h"
 #include "pack/tensor/scalar.h"
 #include "tests/support/test.h"
+#include "tests/support/variants.h"
 
 enum { GUARD_BYTES = 128, FILLER = 0xa5 };
 
@@ -29,30 +30,47 @@ static LLVMModuleRef emit_scalar(const struct program *program, const struct tar
     return emit_for_width(program, *target, 0, context, error);
 }
 
-const char *code_form_name(enum code_form form)
+static struct code_form form_of(size_t row)
 {
-    static const char *const names[] = {"x86-64",     "x86-64-v3", "64-byte vectors",
-                                        "no vectors", "x86-64-v2", "x86-64-v4"};
-    return names[form];
+    return (struct code_form){.name = variant_at(row)->target.name, .row = row};
 }
 
-bool open_form(const struct program *program, enum code_form form, struct arena *arena,
+struct code_form usual_form(void)
+{
+    variant_set host = variants_of_host();
+    for (size_t row = 0; row < variant_count(); row++)
+        if (host >> row & 1 && variant_at(row)->target.has_fma)
+            return form_of(row);
+    return form_of((size_t)__builtin_ctz(variants_to_test()));
+}
+
+struct code_forms forms_to_test(void)
+{
+    variant_set host = variants_to_test();
+    struct code_form usual = usual_form();
+    struct code_forms forms = {1, {usual}};
+    for (size_t row = 0; row < variant_count(); row++)
+        if (host >> row & 1 && row != usual.row)
+            forms.at[forms.count++] = form_of(row);
+    forms.at[forms.count++] = (struct code_form){"64-byte vectors", usual.row, emit_wide};
+    forms.at[forms.count++] = (struct code_form){"no vectors", usual.row, emit_scalar};
+    return forms;
+}
+
+bool open_form(const struct program *program, struct code_form form, struct arena *arena,
                struct packed *packed)
 {
     struct program changed = *program;
-    bool imitated = form == FORM_WIDE || form == FORM_SCALAR;
-    if (imitated)
-        changed.emit = form == FORM_WIDE ? emit_wide : emit_scalar;
+    changed.emit = form.emit ? form.emit : program->emit;
     changed.probe.batch = 0;
-    size_t row = (size_t)(variant_find(code_form_name(imitated ? FORM_V3 : form)) - variant_at(0));
-    struct pack_options options = {.variants = variants_of_host() & 1U << row};
+    struct pack_options options = {.variants = (variant_set)1 << form.row};
     struct bytes archive;
     struct error error;
-    if (!options.variants)
-        return false;
     bool done = pack_program(&changed, &options, arena, &archive, &error);
-    CHECK(done, "%s: %s", code_form_name(form), error.message);
-    return done && packed_open(archive, row, packed);
+    CHECK(done, "%s: %s", form.name, error.message);
+    if (done)
+        packed_open(archive, form.row, packed);
+    return done;
 }
 
 static bool same_elements(struct type type, const unsigned char *got, const void *want,

@@ -5,13 +5,26 @@
 #include "pack/tensor/program.h"
 #include "tests/support/packed.h"
 
-/* Besides real variants: AVX-512's tiles and a microcontroller's scalar code, both built for the
- * host's x86-64-v3. */
-enum code_form { FORM_BASELINE, FORM_V3, FORM_WIDE, FORM_SCALAR, FORM_V2, FORM_V4, FORM_COUNT };
+/* A variant; or, with an `emit` of its own, another target's tiling built for this variant. */
+struct code_form {
+    const char *name;
+    size_t row;
+    LLVMModuleRef (*emit)(const struct program *, const struct target *, LLVMContextRef,
+                          struct error *);
+};
 
-const char *code_form_name(enum code_form form);
-/* False if the host cannot run the form. Any other failure fails the test. */
-bool open_form(const struct program *program, enum code_form form, struct arena *arena,
+struct code_forms {
+    size_t count;
+    struct code_form at[8 * sizeof(variant_set) + 2];
+};
+
+/* The host's first variant with FMA, or else its baseline. */
+struct code_form usual_form(void);
+/* The usual form, then the host's other variants, then AVX-512's tiles and a microcontroller's
+ * scalar code. Variants that the host cannot run are reported as skipped. */
+struct code_forms forms_to_test(void);
+/* If this returns false, it has failed the test. */
+bool open_form(const struct program *program, struct code_form form, struct arena *arena,
                struct packed *packed);
 /* Whether fm_run gives the interpreter's bits, any NaN for a NaN, and writes nothing else. */
 bool runs_like_interpreter(const struct packed *packed, const void *const *inputs, size_t batch,

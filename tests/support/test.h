@@ -1,4 +1,5 @@
-/* Unit tests. `TEST(name) { CU_ASSERT(...); }` defines a test and adds it to the file's suite. */
+/* Unit tests. `TEST(name) { CU_ASSERT(...); }` defines a test and adds it to the file's suite.
+ * A test that asserts nothing fails, unless it says what it skipped. */
 #ifndef TESTS_SUPPORT_TEST_H
 #define TESTS_SUPPORT_TEST_H
 
@@ -20,6 +21,8 @@ void test_register(const char *name, void (*test)(void));
 void test_failed(const char *file, unsigned line, const char *format, ...)
     __attribute__((format(printf, 3, 4)));
 bool test_passed(void);
+/* Reports, once a test, that this variant or other part of it cannot run here. */
+void test_skipped(const char *what, const char *reason);
 
 /* An assertion with a printf message. CHECK carries on, and REQUIRE leaves the void function. */
 #define CHECK(condition, ...)                                                                      \

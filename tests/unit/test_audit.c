@@ -70,6 +70,8 @@ static void check_samples(enum target_arch arch, const struct sample *samples, s
             const struct variant *variant = variant_at(row);
             if (variant->arch != arch)
                 continue;
+            REQUIRE(!sample->first_variant || variant_find(sample->first_variant),
+                    "%s: no variant is called %s", sample->name, sample->first_variant);
             bool allowed = sample->first_variant && variant >= variant_find(sample->first_variant);
             struct findings found = {0};
             struct error error;

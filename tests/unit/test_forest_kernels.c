@@ -11,6 +11,7 @@
 #include "tests/support/packed.h"
 #include "tests/support/random_forest.h"
 #include "tests/support/test.h"
+#include "tests/support/variants.h"
 #include "variants/forest/kernels.h"
 
 enum { MOST_ROWS = BLOCK_ROWS + 40 };
@@ -178,11 +179,12 @@ static void check_every_length(const struct sample *sample, const struct program
 }
 
 static void check_variants(const struct sample *sample, const struct program *program,
-                           struct bytes archive, model_check *check)
+                           struct bytes archive, variant_set variants, model_check *check)
 {
     for (size_t row = 0; row < variant_count(); row++) {
         struct packed packed;
-        if (packed_open(archive, row, &packed)) {
+        if (variants >> row & 1) {
+            packed_open(archive, row, &packed);
             check(sample, program, packed.model);
             packed_close(&packed);
         }
@@ -215,7 +217,7 @@ static void check_plan(const struct sample *sample, const struct plan_options *o
     const struct built_variants *built = general_code(&program);
     REQUIRE(archive_of(&program, built, built->set, NULL, 0, &arena, &archive, &error), "%s",
             error.message);
-    check_variants(sample, &program, archive, check);
+    check_variants(sample, &program, archive, variants_to_test(), check);
     check(sample, &program, NULL);
     arena_release(&arena);
 }
@@ -285,7 +287,7 @@ TEST(every_tail_length)
 TEST(code_that_is_specialised_to_the_forest)
 {
     struct random random = {test_seed() + 1};
-    variant_set best = (variant_set)1 << (31 - __builtin_clz(variants_of_host()));
+    variant_set best = (variant_set)1 << (31 - __builtin_clz(variants_to_test()));
     for (size_t i = 0; i < N_SHAPES; i++) {
         struct sample sample;
         struct program program;
@@ -297,7 +299,7 @@ TEST(code_that_is_specialised_to_the_forest)
                     pack_program(&program, &(struct pack_options){.variants = best}, &sample.arena,
                                  &archive, &error),
                 "%s: %s", sample.name, error.message);
-        check_variants(&sample, &program, archive, check_some_lengths);
+        check_variants(&sample, &program, archive, best, check_some_lengths);
         arena_release(&sample.arena);
     }
 }

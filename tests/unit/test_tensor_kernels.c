@@ -61,13 +61,14 @@ static void check_program(void (*make)(struct trial *))
                                 &(struct source){.arena = &arena, .error = &error},
                                 &(struct build_options){0}, &program);
     CHECK(built, "%s", error.message);
-    for (enum code_form form = 0; built && form < FORM_COUNT; form++) {
+    struct code_forms forms = forms_to_test();
+    for (size_t i = 0; built && i < forms.count; i++) {
         struct packed packed;
-        if (form == FORM_V2 || !open_form(&program, form, &arena, &packed))
+        if (!open_form(&program, forms.at[i], &arena, &packed))
             continue;
         CHECK(runs_like_interpreter(&packed, compiled.inputs, 1, known.b, known.n_outputs,
                                     known.outputs, &arena),
-              "%s", code_form_name(form));
+              "%s", forms.at[i].name);
         packed_close(&packed);
     }
     arena_release(&arena);

@@ -24,16 +24,16 @@ static void check_graph(uint64_t seed, struct arena *arena)
                            &(struct build_options){0}, &program),
             "seed %" PRIu64 ": %s", seed, error.message);
 
-    /* Each graph takes x86-64-v3 and one other form. */
-    enum code_form forms[] = {
-        FORM_V3, (enum code_form)((FORM_V3 + 1 + seed % (FORM_COUNT - 1)) % FORM_COUNT)};
+    /* Each graph takes the usual form and one other. */
+    struct code_forms all = forms_to_test();
+    struct code_form forms[] = {all.at[0], all.at[1 + seed % (all.count - 1)]};
     for (size_t i = 0; i < 2; i++) {
         struct packed packed;
         if (!open_form(&program, forms[i], arena, &packed))
             continue;
         CHECK(runs_like_interpreter(&packed, graph.inputs, 1, reference, known.n_outputs,
                                     known.outputs, arena),
-              "seed %" PRIu64 ", %s", seed, code_form_name(forms[i]));
+              "seed %" PRIu64 ", %s", seed, forms[i].name);
         packed_close(&packed);
     }
 }

@@ -160,8 +160,7 @@ static void check_every_size(layer *make, int64_t fixed_rows, struct arena *aren
     struct program program;
     struct packed packed;
     REQUIRE(compile(make, fixed_rows, arena, &program, &error), "%s", error.message);
-    if (!open_form(&program, FORM_V3, arena, &packed) &&
-        !open_form(&program, FORM_BASELINE, arena, &packed))
+    if (!open_form(&program, usual_form(), arena, &packed))
         return;
     for (size_t i = 0; i < sizeof counts / sizeof *counts; i++) {
         struct model known = {make, .contents = rows};
@@ -202,7 +201,7 @@ TEST(no_rows_cannot_give_an_output_of_fixed_shape)
         struct packed packed;
         int64_t width;
         REQUIRE(compile(layers[i], 0, &arena, &program, &error), "%s", error.message);
-        if (open_form(&program, FORM_BASELINE, &arena, &packed)) {
+        if (open_form(&program, usual_form(), &arena, &packed)) {
             fm_status status = fm_run(packed.model, (const void *[]){&width}, (void *[]){&width}, 0,
                                       packed.scratch, packed.scratch_size);
             CHECK(status == (i ? FM_ERR_ARGUMENT : FM_OK), "layer %zu: status %d", i, status);
