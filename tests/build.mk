@@ -86,7 +86,17 @@ CORPUS = $(dir $(CORPUS_CASES)) $(wildcard $(SHARED)/corpus/*/refuse)
 
 conformance: all aarch64 $(VENV_READY)
 	$(if $(CORPUS_CASES),@printf '%s\n' $(CORPUS) | OMP_NUM_THREADS=1 xargs -P 2 -n 8 $(PYTHON) \
-		$(SHARED)/conformance.py --build $(BUILD),@echo "skipped: $(SHARED) is absent")
+		$(SHARED)/conformance.py --build $(BUILD),@echo "skipped: the conformance corpus, as $(SHARED) is absent")
+
+# Outside scripts that show faults of earlier releases. They expect the default BUILD.
+.PHONY: faults
+faults: all python $(VENV_READY)
+ifeq ($(wildcard $(SHARED)/faults),)
+	@echo "skipped: the fault scripts, as $(SHARED)/faults is absent"
+else
+	PYTHONPATH=$(abspath $(BUILD))/python $(PYTHON) $(SHARED)/faults/run.py $(SHARED)/faults/commands/*.py
+	sh $(SHARED)/faults/cortex_m55/run.sh $(BUILD)/fatmodel
+endif
 
 # The forest kernels in their form for 64-byte vectors, built for any host and with its sanitizers.
 WIDE_KERNELS := $(patsubst %.c,%.o,$(wildcard variants/forest/*.c))
@@ -95,14 +105,28 @@ $(BUILD)/tests/test_forest_kernels: $(WIDE_KERNELS:%=$(PLAIN)/%)
 $(BUILD)/tests/asan/test_forest_kernels: $(WIDE_KERNELS:%=$(ASAN)/%)
 
 # The self-checking programs of openxla/stablehlo: `make suite-stablehlo STABLEHLO=its/checkout`.
+.PHONY: suite-stablehlo
 suite-stablehlo: all $(VENV_READY)
-	$(PYTHON) tests/suites/stablehlo.py $(or $(STABLEHLO),$(error set STABLEHLO to a checkout)) \
-		--fatmodel $(BUILD)/fatmodel $(SUITE_FLAGS)
+	$(if $(STABLEHLO),$(PYTHON) tests/suites/stablehlo.py $(STABLEHLO) --fatmodel $(BUILD)/fatmodel \
+		$(SUITE_FLAGS),@echo "skipped: the StableHLO suite needs STABLEHLO=a/checkout/of/openxla/stablehlo")
 
 # The onnx package's own test models: about 1,900 packs, so not part of `make test`.
-.PHONY: suite-onnx
-suite-onnx: all $(VENV_READY)
+.PHONY: suite-onnx suite-onnx-sample
+suite-onnx-sample: SUITE_FLAGS = --sample 300
+suite-onnx suite-onnx-sample: all $(VENV_READY)
 	$(PYTHON) tests/suites/onnx_nodes.py --fatmodel $(BUILD)/fatmodel $(SUITE_FLAGS)
+
+# TensorFlow needs older releases of NumPy and protobuf than the other tests do.
+TENSORFLOW_VENV ?= $(BUILD)/venv-tensorflow
+$(TENSORFLOW_VENV)/ready: tests/suites/tensorflow_requirements.txt
+	python3 -m venv $(@D)
+	$(@D)/bin/python -m pip install --quiet --no-compile --no-deps --requirement $<
+	touch $@
+
+.PHONY: test-tensorflow
+test-tensorflow: all $(VENV_READY) $(TENSORFLOW_VENV)/ready
+	FATMODEL_TENSORFLOW_PYTHON=$(abspath $(TENSORFLOW_VENV))/bin/python FATMODEL_BUILD=$(abspath $(BUILD)) \
+		$(PYTHON) -m pytest tests/e2e/test_tensorflow_recipe.py
 
 FUZZ_SEEDS_onnx = $(shell $(PYTHON) -c 'import onnx; print(*onnx.__path__)')/backend/test/data/node
 fuzz-onnx: FUZZ_FLAGS += -max_len=8192

@@ -1,6 +1,6 @@
 """TensorFlow's own formats are refused with a recipe, and the recipe works.
 
-Opt-in: set FATMODEL_TENSORFLOW_PYTHON to a Python that has tensorflow-cpu 2.19.
+`make test-tensorflow` runs this, with FATMODEL_TENSORFLOW_PYTHON set to TensorFlow's Python.
 """
 
 import os
@@ -11,7 +11,7 @@ import pytest
 PYTHON = os.environ.get("FATMODEL_TENSORFLOW_PYTHON")
 RECIPE = "docs/examples/tensorflow_to_stablehlo.py"
 
-pytestmark = pytest.mark.skipif(not PYTHON, reason="FATMODEL_TENSORFLOW_PYTHON is not set")
+pytestmark = pytest.mark.skipif(not PYTHON, reason="`make test-tensorflow` runs this")
 
 
 @pytest.fixture(scope="module")

@@ -2,11 +2,15 @@
 
 Many of them take a shape or an axis as a run-time input, which fatmodel refuses. Such a test is
 tried again with those inputs as constants, as an exporter would write them, and counted apart.
+
+onnx_known.json lists the tests that do not simply pass. A test that does worse fails the run.
 """
 
 import argparse
 import collections
 import json
+import os
+import random
 import re
 import subprocess
 import sys
@@ -19,6 +23,8 @@ import onnx
 from onnx import numpy_helper
 
 DATA = Path(onnx.__file__).parent / "backend/test/data"
+KNOWN = Path(__file__).with_name("onnx_known.json")
+BEST_FIRST = ["passed", "passed with constants", "explained", "refused", "FAILED"]
 GROUPS = ["node", "pytorch-converted", "pytorch-operator", "simple"]
 RTOL, ATOL, BFLOAT16_RTOL = 1e-3, 1e-7, 2**-6  # those of the package's own runner
 NEEDS_CONSTANT = re.compile(r"(?:'([^']*)' )?decides a shape")
@@ -31,6 +37,10 @@ class Refused(Exception):
 
 
 class Failed(Exception):
+    pass
+
+
+class Differs(Failed):
     pass
 
 
@@ -85,7 +95,7 @@ def compare(index, got, want):
     close = np.isclose(got, want, rtol, ATOL, equal_nan=True) if floats else got == want
     if not np.all(close):
         at = np.flatnonzero(~close)[0]
-        raise Failed(f"output {index}, element {at}: {got.flat[at]}, not {want.flat[at]}")
+        raise Differs(f"output {index}, element {at}: {got.flat[at]}, not {want.flat[at]}")
 
 
 def run(case, inputs, work, options):
@@ -136,32 +146,62 @@ def judge(case, options):
         except Refused as refusal:
             return "refused", str(refusal)
         except Failed as failure:
-            return "explained" if case.name in EXPLAINED else "FAILED", str(failure)
+            explained = case.name in EXPLAINED and isinstance(failure, Differs)
+            return "explained" if explained else "FAILED", str(failure)
 
 
-def main():
+def parse_options():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("pattern", nargs="?", default="", help="run the tests that match it")
     parser.add_argument("--fatmodel", type=Path, default="build/fatmodel")
     parser.add_argument("--variant", default="x86-64-v3")
     parser.add_argument("--jobs", type=int, default=2)
+    parser.add_argument("--sample", type=int, help="run only this many, chosen by --seed")
+    parser.add_argument("--seed", type=int, default=os.environ.get("FATMODEL_TEST_SEED", "1"))
     parser.add_argument("--report", type=Path, help="write each verdict and message here, as JSON")
-    options = parser.parse_args()
+    parser.add_argument("--record", action="store_true", help=f"write verdicts to {KNOWN.name}")
+    return parser.parse_args()
+
+
+def choose_cases(options):
     cases = [case for group in GROUPS for case in sorted((DATA / group).glob("test_*"))]
     cases = [case for case in cases if re.search(options.pattern, case.name)]
-    counts, report = collections.Counter(), {}
+    if options.sample is not None and options.sample < len(cases):
+        print(f"{options.sample} of {len(cases)} tests, seed {options.seed}")
+        cases = sorted(random.Random(options.seed).sample(cases, options.sample))
+    if not cases:
+        sys.exit(f"{DATA} has no such tests")
+    return cases
+
+
+def record(verdicts):
+    listed = {name: verdict for name, verdict in verdicts.items() if verdict != "passed"}
+    KNOWN.write_text(json.dumps(listed, indent=0, sort_keys=True) + "\n")
+
+
+def main():
+    options, known = parse_options(), json.loads(KNOWN.read_text())
+    cases = choose_cases(options)
+    counts, report, n_worse = collections.Counter(), {}, 0
     with ThreadPoolExecutor(options.jobs) as pool:
         results = pool.map(lambda case: judge(case, options), cases)
         for case, (verdict, message) in zip(cases, results, strict=True):
+            name = f"{case.parent.name}/{case.name}"
             counts[case.parent.name, verdict] += 1
-            report[f"{case.parent.name}/{case.name}"] = [verdict, message]
-            if verdict == "FAILED":
-                print(f"FAILED {case.name}: {message}", flush=True)
+            report[name] = [verdict, message]
+            before = known.get(name, "passed")
+            if BEST_FIRST.index(verdict) > BEST_FIRST.index(before):
+                n_worse += 1
+                print(f"FAILED {name}: was {before}, is {verdict}: {message}", flush=True)
+            elif verdict != before:
+                print(f"better {name}: was {before}, is {verdict}; keep that with --record")
     for (group, verdict), count in sorted(counts.items()):
         print(f"{group}: {count} {verdict}")
     if options.report:
         options.report.write_text(json.dumps(report, indent=1))
-    return any(verdict == "FAILED" for _, verdict in counts)
+    if options.record:
+        record(known | {name: found for name, (found, _) in report.items() if found != "FAILED"})
+    return n_worse > 0
 
 
 if __name__ == "__main__":
