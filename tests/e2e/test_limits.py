@@ -1,7 +1,6 @@
 """A model past a limit is refused by that limit, also where it would not fit in memory."""
 
 import os
-import resource
 import subprocess
 
 import pytest
@@ -14,18 +13,17 @@ LIGHTGBM_HEADER += "version=v4\nobjective=regression\nfeature_names=a\nfeature_i
 
 
 @pytest.fixture
-def refusal(cli, tmp_path):
+def refusal(run, build, tmp_path):
     """What `pack` says with 1 GiB of address space."""
 
-    def cap():
-        resource.setrlimit(resource.RLIMIT_AS, (GIB, GIB))
+    capped = ["prlimit", f"--as={GIB}", build / "fatmodel"]
 
     def of(model, *flags, **options):
         if isinstance(model, bytes):
             (tmp_path / "model").write_bytes(model)
             model = tmp_path / "model"
         out = tmp_path / "model.fatm"
-        return cli("pack", model, "-o", out, *flags, status=1, preexec_fn=cap, **options).stderr
+        return run(*capped, "pack", model, "-o", out, *flags, status=1, **options).stderr
 
     return of
 
