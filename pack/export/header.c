@@ -94,11 +94,15 @@ static void put_functions(const struct header *h)
         "int @_run(const void *const *inputs, void *const *outputs, size_t batch, void "
         "*scratch);\n\n",
         h->plan->facts.is_batched ? "batch is the number of rows." : "batch is 1.");
-    put(h,
-        "/* Runs stored inputs. Returns 0 if this device gives the stored answers, and %d if not. "
-        "*/\n"
-        "int @_self_test(void *scratch);\n\n",
-        FM_ERR_DAMAGED);
+    if (h->plan->facts.probe_batch)
+        put(h,
+            "/* Runs stored inputs. Returns 0 if this device gives the stored answers, and %d if "
+            "not. */\n",
+            FM_ERR_DAMAGED);
+    else
+        put(h, "/* No answers are stored for this model, so this always returns %d. */\n",
+            FM_ERR_UNSUPPORTED);
+    put(h, "int @_self_test(void *scratch);\n\n");
     put(h, "/* The name of the code that runs on this processor. */\nconst char "
            "*@_variant(void);\n\n");
 }

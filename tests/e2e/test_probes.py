@@ -71,7 +71,9 @@ def test_variants_that_are_close_share_a_probe(pack, tmp_path):
 def test_an_export_stores_only_answers_that_all_its_code_gives(cli, touchy, tmp_path):
     flags = ("--relaxed", "--name", "m", "-o", tmp_path)
     assert "no self-test" in cli("export", touchy, "--target", "x86_64-linux-gnu", *flags).stderr
+    assert "always returns 10" in (tmp_path / "m.h").read_text()
     assert cli("export", touchy, "--target", "aarch64-linux-gnu", *flags).stderr == ""
+    assert "Runs stored inputs" in (tmp_path / "m.h").read_text()
 
 
 def test_strict_fails_where_nothing_is_compared(cli, pack, tmp_path):
