@@ -1,9 +1,9 @@
 #include "pack/driver/variants.h"
 
 #include <pthread.h>
-#include <sched.h>
 #include <string.h>
 
+#include "dispatch/support/parallel.h"
 #include "pack/audit/audit.h"
 #include "pack/base/isolate.h"
 #include "pack/base/progress.h"
@@ -94,20 +94,14 @@ static void *work(void *context)
     return NULL;
 }
 
-static int count_processors(void)
-{
-    cpu_set_t allowed;
-    return sched_getaffinity(0, sizeof allowed, &allowed) ? 1 : CPU_COUNT(&allowed);
-}
-
 static void drain(struct queue *queue)
 {
     pthread_t workers[MAX_ROWS];
     pthread_attr_t attributes;
     pthread_attr_init(&attributes);
     pthread_attr_setstacksize(&attributes, WORKER_STACK_BYTES);
-    int n_workers = 0, n_jobs = __builtin_popcount(queue->waiting);
-    while (n_workers < n_jobs && n_workers < count_processors() &&
+    size_t n_workers = 0, n_jobs = (size_t)__builtin_popcount(queue->waiting);
+    while (n_workers < n_jobs && n_workers < available_processors() &&
            !pthread_create(&workers[n_workers], &attributes, work, queue))
         n_workers++;
     pthread_attr_destroy(&attributes);
