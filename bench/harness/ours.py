@@ -2,6 +2,7 @@
 
 import ctypes
 import json
+import re
 import resource
 import subprocess
 import time
@@ -16,7 +17,7 @@ import numpy as np
 from harness.cases import Case, Rows
 from harness.timing import Predictor
 
-LADDERS = (("x86-64", "x86-64-v2", "x86-64-v3", "x86-64-v4"), ("armv8", "armv8.2"))
+TABLE = Path(__file__).resolve().parents[2] / "variants/table.h"
 
 
 @dataclass
@@ -56,9 +57,9 @@ class Fatmodel:
 
     def host_variants(self) -> list[str]:
         """The variants that this host runs, lowest first."""
-        best = self.host()["level"]
-        ladder = next(ladder for ladder in LADDERS if best in ladder)
-        return list(ladder[: ladder.index(best) + 1])
+        host = self.host()
+        ladder = re.findall(rf'X\("(.+?)", +{host["arch"].upper()},', TABLE.read_text())
+        return ladder[: ladder.index(host["level"]) + 1]
 
     def inspect(self, archive: Archive) -> Any:
         return json.loads(self.command("inspect", archive.path, "--json"))

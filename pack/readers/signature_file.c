@@ -4,6 +4,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "dispatch/support/utf8.h"
 #include "pack/base/file.h"
 #include "pack/base/names.h"
 
@@ -203,12 +204,11 @@ static bool parse(const struct reader *r, struct bytes file)
     const char *text = (const char *)file.data;
     if (!strncmp(text, "\xef\xbb\xbf", 3))
         text += 3;
-    if (strlen((const char *)file.data) != file.size)
+    if (strlen((const char *)file.data) != file.size || !fms_is_utf8(text))
         return fail(r->error, "this is not UTF-8 text");
     json_tokener *tokener = json_tokener_new();
     if (!tokener)
         return fail_memory(r->error);
-    json_tokener_set_flags(tokener, JSON_TOKENER_VALIDATE_UTF8);
     json_object *root = json_tokener_parse_ex(tokener, text, (int)strlen(text) + 1);
     enum json_tokener_error cause = json_tokener_get_error(tokener);
     size_t end = json_tokener_get_parse_end(tokener), line = 1;

@@ -32,11 +32,6 @@ static int64_t smaller(int64_t a, int64_t b)
     return a < b ? a : b;
 }
 
-static int64_t parts(int64_t size, int64_t part)
-{
-    return (size + part - 1) / part;
-}
-
 static bool varies(const struct expr *expr, int axis)
 {
     return axis >= 0 && expr->varies >> axis & 1;
@@ -86,7 +81,7 @@ static double cost_along(const struct nest *nest, int axis, int64_t lanes)
     for (size_t i = 0; i < nest->n_exprs; i++)
         cost += slots(nest->exprs[i], axis, lanes) *
                 (double)(nest->exprs[i]->repeated ? repeats_of(nest) : 1);
-    return cost * ((double)parts(size, lanes) + RAGGED_END_SHARE * (size % lanes != 0)) /
+    return cost * ((double)divide_up(size, lanes) + RAGGED_END_SHARE * (size % lanes != 0)) /
            (double)size;
 }
 
@@ -110,7 +105,7 @@ static int64_t copies(const struct nest *nest, const struct tiling *tiling, stru
     int64_t count = 1;
     for (int axis = 0; axis < nest->n_axes; axis++)
         if (along >> axis & 1)
-            count *= axis == tiling->lane_axis ? parts(tiling->extents[axis], machine.lanes)
+            count *= axis == tiling->lane_axis ? divide_up(tiling->extents[axis], machine.lanes)
                                                : tiling->extents[axis];
     return count;
 }
@@ -147,7 +142,7 @@ static double step_cost(const struct nest *nest, const struct tiling *tiling,
 struct cover cover_axis(const struct nest *nest, const struct tiling *tiling, int axis)
 {
     int64_t size = nest->sizes[axis], extent = tiling->extents[axis];
-    int64_t tiles = parts(size, extent), excess = tiles * extent - size;
+    int64_t tiles = divide_up(size, extent), excess = tiles * extent - size;
     if (axis != tiling->lane_axis && excess < tiles)
         return (struct cover){{tiles - excess, excess}, {extent, extent - 1}};
     return (struct cover){{size / extent, excess > 0}, {extent, size % extent}};
@@ -223,7 +218,7 @@ static void plan_prefetch(const struct nest *nest, struct tiling *tiling)
 {
     int64_t turns = 1;
     for (int axis = 1; axis < nest->n_axes; axis++)
-        turns *= parts(nest->sizes[axis], tiling->extents[axis]);
+        turns *= divide_up(nest->sizes[axis], tiling->extents[axis]);
     for (int i = 0; i < nest->n_inner; i++)
         turns *= nest->inner_sizes[i] / tiling->inner_unroll[i];
     for (size_t i = 0; i < nest->n_exprs && nest->exprs[i]->repeated; i++) {
@@ -232,7 +227,7 @@ static void plan_prefetch(const struct nest *nest, struct tiling *tiling)
             expr->access->strides[0] != PANEL_COLUMNS * repeats_of(nest))
             continue;
         int64_t panel = expr->access->strides[0] * (int64_t)fm_dtype_size(expr->dtype);
-        tiling->prefetch_step = parts(panel * tiling->extents[0], turns);
+        tiling->prefetch_step = divide_up(panel * tiling->extents[0], turns);
         /* With less reuse than this, the processor's own prefetching keeps up. */
         if (panel * nest->sizes[0] >= STREAMED_BYTES &&
             tiling->prefetch_step <= MAX_PREFETCH_LINES * CACHE_LINE)
