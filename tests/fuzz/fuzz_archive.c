@@ -63,7 +63,7 @@ static void touch_tensor(fm_status status, const fm_tensor_info *tensor)
 
 static void ask_everything(const fm_model *model)
 {
-    const fm_host host = {sizeof host, FM_ARCH_X86_64, 0xffff};
+    const fm_host host = {sizeof host, FM_ARCH_X86_64, 0xffff, FM_SYSTEM_LINUX};
     fm_tensor_info tensor = {.size = sizeof tensor};
     fm_variant_info variant = {.size = sizeof variant};
     fm_member_info member = {.size = sizeof member};
