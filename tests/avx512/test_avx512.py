@@ -82,6 +82,14 @@ def test_forest(cli, qemu, pack, tmp_path, library, shape):
         assert same_bits(got, want[:length]), length
 
 
+@pytest.mark.parametrize("features", [30, 120])
+def test_arm_scans_rows_of_two_and_of_eight_windows(cli, qemu, pack, tmp_path, features):
+    model, rows = train(tmp_path, "lightgbm", 140, 24, features, 1)
+    archive = pack(model, "--variants", "x86-64,armv8")
+    want = predict(cli, archive, rows[:2], tmp_path, "x86-64")
+    assert same_bits(predict(qemu("cortex-a53"), archive, rows[:2], tmp_path, "armv8"), want)
+
+
 def test_tensor_program(cli, pack, tmp_path):
     random = np.random.default_rng(0)
     filters, weights = (random.normal(size=s).astype(np.float32) for s in [(19, 3, 3, 3), (19, 70)])

@@ -35,7 +35,8 @@ def run_archive(cli, archive, inputs, folder, *flags):
     for earlier in list(folder.glob("output_*.npy")):
         earlier.unlink()
     cli("run", archive, *paths, "-o", folder, *flags)
-    outputs = [np.load(path) for path in sorted(folder.glob("output_*.npy"))]
+    count = len(list(folder.glob("output_*.npy")))
+    outputs = [np.load(folder / f"output_{i}.npy") for i in range(count)]
     assert outputs
     return outputs
 

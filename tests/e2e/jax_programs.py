@@ -197,3 +197,34 @@ def special_functions(rng):
         )
 
     return f, (normal(rng, 12),)
+
+
+@program
+def each_float_operation(rng):
+    """Quarters give the ties and the signs that tell similar operations apart."""
+    names = """neg abs sign floor ceil round sqrt rsqrt cbrt is_finite exp expm1 log log1p sin cos
+        tan tanh asin acos atan sinh cosh asinh acosh atanh erf erfc"""
+
+    def f(x, y):
+        return (
+            [getattr(lax, name)(x) for name in names.split()],
+            [g(x, y) for g in (lax.rem, lax.pow, lax.max, lax.min, lax.atan2)],
+            [g(x, y) for g in (lax.eq, lax.ne, lax.lt, lax.le, lax.gt, lax.ge)],
+            lax.round(x, lax.RoundingMethod.TO_NEAREST_EVEN),
+        )
+
+    x = np.arange(-12, 13, dtype=np.float32) / 4
+    return f, (x, np.where(np.arange(len(x)) % 3, rng.permutation(x), x))
+
+
+@program
+def each_integer_operation(rng):
+    def f(x, y):
+        return (
+            [g(x) for g in (lax.neg, lax.abs, lax.sign, lax.population_count, lax.clz)],
+            [g(x, y) for g in (lax.div, lax.rem, lax.bitwise_and, lax.bitwise_or, lax.bitwise_xor)],
+            [g(x, y) for g in (lax.shift_left, lax.shift_right_logical)],
+            lax.shift_right_arithmetic(x, y),
+        )
+
+    return f, (rng.integers(-99, 99, 40, np.int32), rng.integers(-5, 34, 40, np.int32))

@@ -351,3 +351,35 @@ def test_external_weights_must_be_whole_and_beside_the_model(way, external, cli,
     path.write_bytes(model.SerializeToString())
     cause = {"missing": "cannot open", "short": "cut short"}.get(way, "outside the model's folder")
     assert cause in cli("pack", path, "-o", tmp_path / "a.fatm", status=1).stderr
+
+
+# Quarters give the ties and the signs that tell similar operators apart.
+QUARTERS = np.arange(-12, 13, dtype=np.float32) / 4
+WHOLE = np.int32([-7, -3, -1, 2, 3, 8])
+OPERATORS = {
+    "unary": (
+        QUARTERS,
+        "a",
+        """Abs Acos Acosh Asin Asinh Atan Atanh Ceil Cos Cosh Erf Exp Floor Log Neg Round Sigmoid
+        Sign Sin Sinh Sqrt Tan Tanh Celu Elu Gelu HardSigmoid HardSwish LeakyRelu Mish Relu Selu
+        Shrink Softplus Softsign ThresholdedRelu Reciprocal""",
+    ),
+    "binary": (QUARTERS, "a, b", "Add Sub Mul Div Max Min Mean Sum PRelu Pow Mod<fmod=1>"),
+    "integer": (WHOLE, "a, b", "Div Mod Mod<fmod=1> BitwiseAnd BitwiseOr BitwiseXor Max Min"),
+    "comparison": (QUARTERS, "a, b", "Equal Greater GreaterOrEqual Less LessOrEqual"),
+}
+
+
+@pytest.mark.parametrize("kind", OPERATORS)
+def test_each_elementwise_operator_with_its_defaults(pack, save, outputs, kind):
+    values, operands, names = OPERATORS[kind]
+    names = names.split()
+    inputs = [grid.ravel() for grid in np.meshgrid(values, values)]
+    given = "float" if values is QUARTERS else "int32"
+    result = "bool" if kind == "comparison" else given
+    results = ", ".join(f"{result}[] y{i}" for i in range(len(names)))
+    nodes = "\n".join(f"y{i} = {name}({operands})" for i, name in enumerate(names))
+    model = graph(f"({given}[n] a, {given}[n] b) => ({results}) {{ {nodes} }}")
+    got = outputs(pack(save(model), *ONE_VARIANT), inputs)
+    for name, mine, theirs in zip(names, got, reference(model, inputs), strict=True):
+        np.testing.assert_allclose(mine, theirs, 1e-5, 1e-6, err_msg=name, strict=True)

@@ -299,7 +299,8 @@ TEST(wrong_calls_are_refused_and_write_nothing)
     double out = -1;
     REQUIRE(open_toy(toy) == FM_OK, "%s", error.message);
     CU_ASSERT(fm_predict_f64(model, row, 1, &out, 0, scratch, 127) == FM_ERR_SCRATCH);
-    CU_ASSERT(fm_predict_f64(model, row, 1, &out, 0, scratch + 8, 128) == FM_ERR_SCRATCH);
+    for (size_t offset = 1; offset < 64; offset++)
+        CU_ASSERT(fm_predict_f64(model, row, 1, &out, 0, scratch + offset, 128) == FM_ERR_SCRATCH);
     CU_ASSERT(fm_predict_f64(model, row, 1, &out, 0, NULL, 128) == FM_ERR_SCRATCH);
     CU_ASSERT(fm_predict_f64(model, NULL, 1, &out, 0, scratch, 128) == FM_ERR_ARGUMENT);
     CU_ASSERT(fm_predict_f64(NULL, row, 1, &out, 0, scratch, 128) == FM_ERR_ARGUMENT);

@@ -3,6 +3,7 @@
 #include "pack/audit/audit.h"
 #include "pack/codegen/llvm.h"
 #include "pack/driver/pack.h"
+#include "pack/export/export.h"
 #include "tests/support/test.h"
 
 /* The plan is assembly, which goes after the entry's return. */
@@ -54,6 +55,32 @@ TEST(the_packer_refuses_imports_relocations_and_writable_memory)
     expect_refusal("armv8", ".section .table,\"awR\"\n.quad fm_variant_run\n.text", "relocations");
     expect_refusal("x86-64", ".section .state,\"awR\"\n.quad 1\n.text", "writable data");
     expect_refusal("x86-64", ".section .both,\"awxR\"\nret\n.text", "writable and executable");
+}
+
+/* The command line cannot show this: there, the audit of the variants refuses assembly first. */
+static void expect_export_refusal(const char *triple, const char *assembly, const char *words)
+{
+    struct arena arena = {0};
+    struct error error = {""};
+    struct export_system system;
+    REQUIRE(
+        resolve_system(&(struct export_choice){.triple = triple}, stderr, &arena, &system, &error),
+        "%s", error.message);
+    system.n_machines = 1; /* or the planted entry would be defined twice */
+    struct program program = {
+        .emit = emit_planted,
+        .plan = arena_format(&arena, ".pushsection \".text.%s\",\"ax\"\n%s\n.popsection",
+                             system.machines[0].target.name, assembly)};
+    struct export_plan plan = {.program = &program, .system = &system, .name = "planted"};
+    struct bytes object;
+    CHECK(!export_object(&plan, &arena, &object, &error) && strstr(error.message, words), "%s: %s",
+          assembly, error.message);
+    arena_release(&arena);
+}
+
+TEST(export_refuses_a_planted_instruction)
+{
+    expect_export_refusal("x86_64-linux-gnu", "lzcnt %eax, %eax", "is not allowed in x86-64");
 }
 
 /* Each instruction must be refused below its first variant, and allowed from there on. */
