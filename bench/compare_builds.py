@@ -36,7 +36,7 @@ def aligned(size: int) -> NDArray[np.uint8]:
 
 def calls_of(build: Path, archive: Path, variant: str, folder: Path) -> Calls:
     """Each kind of call with the array that it fills; none if this host cannot run the variant."""
-    library = ctypes.CDLL(build / "bench/one_row.so")
+    library = ctypes.CDLL(str(build / "bench/one_row.so"))
     library.open_variant.restype = c_void_p
     model = c_void_p(library.open_variant(bytes(archive), variant.encode()))
     if not model:
@@ -64,7 +64,8 @@ def calls_of(build: Path, archive: Path, variant: str, folder: Path) -> Calls:
 
 def time_ratio(ours: Callable[[], int], theirs: Callable[[], int], seconds: float) -> float:
     """The median over pairs of calls, since the machine's speed drifts."""
-    ratios, end = [], time.perf_counter() + seconds
+    ratios: list[float] = []
+    end = time.perf_counter() + seconds
     while len(ratios) < 5 or time.perf_counter() < end:
         times = [time.perf_counter()]
         for call in (ours, theirs, theirs, ours):
@@ -80,8 +81,8 @@ def compare(builds: list[Path], folder: Path, variants: list[str], seconds: floa
     with tempfile.TemporaryDirectory() as scratch:
         archives = [Path(scratch, name) for name in ("ours", "theirs")]
         for build, archive in zip(builds, archives, strict=True):
-            command = [build / "fatmodel", "pack", next(folder.glob("model.*")), "-o", archive]
-            subprocess.run([*command, "--variants", ",".join(variants)], check=True)
+            model, flag = next(folder.glob("model.*")), f"--variants={','.join(variants)}"
+            subprocess.run([build / "fatmodel", "pack", model, "-o", archive, flag], check=True)
         for variant in variants:
             ours, theirs = (
                 calls_of(build, archive, variant, folder)
