@@ -33,7 +33,7 @@ clean:
 
 BUILD_PACKAGES := gcc libc6-dev clang-19 lld-19 llvm-19 llvm-19-dev libarchive-dev libxxhash-dev \
 	libzydis-dev libjson-c-dev libprotobuf-c-dev protobuf-c-compiler libonnx-dev libcpuinfo-dev \
-	libcsv-dev libicu-dev
+	libicu-dev
 TEST_PACKAGES := g++ libcunit1-dev libclang-rt-19-dev clang-format-19 clang-tidy-19 pkg-config \
 	python3 python3-venv python3-dev libgomp1 libstb-dev locales git musl-tools qemu-user qemu-system-arm \
 	bochs bochs-term vgabios \

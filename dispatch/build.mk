@@ -9,10 +9,10 @@ LOADER_SOURCES := $(sort $(wildcard dispatch/loader/*.c)) \
 SUPPORT_SOURCES := $(call sources_in,dispatch/support)
 CLI_SOURCES := $(sort $(wildcard dispatch/cli/*.c) $(SUPPORT_SOURCES) \
 	$(filter-out %/spec_json.c,$(wildcard dispatch/bind/*.c)))
-MINIMAL_CLI_SOURCES := $(filter-out dispatch/cli/csv%.c,$(CLI_SOURCES))
+MINIMAL_CLI_SOURCES := $(CLI_SOURCES)
 LOADER_OBJECTS := $(LOADER_SOURCES:%.c=$(BUILD)/runtime/%.o)
 CLI_OBJECTS := $(CLI_SOURCES:%.c=$(BUILD)/runtime/%.o)
-CLI_LIBS := -lcpuinfo -lcsv -ljson-c -lm -pthread
+CLI_LIBS := -lcpuinfo -ljson-c -lm -pthread
 RUNTIME_CFLAGS := $(HOSTED_CFLAGS) -fPIC -fvisibility=hidden
 SONAME := libfatmodel.so.0
 

@@ -13,7 +13,7 @@ UNIT_TESTS := $(basename $(notdir $(wildcard tests/unit/test_*.c)))
 FUZZERS := $(basename $(notdir $(wildcard tests/fuzz/fuzz_*.c)))
 TESTED_SOURCES := $(wildcard tests/support/*.c) \
 	$(filter-out %/main.c $(PACK_SOURCES),$(LOADER_SOURCES) $(CLI_SOURCES) $(BIND_SOURCES))
-TEST_LIBS := $(PACK_LIBS) -lcunit -lcpuinfo -lcsv
+TEST_LIBS := $(PACK_LIBS) -lcunit -lcpuinfo
 
 $(eval $(call pack_flavour,$(ASAN),-O1 -gline-tables-only $(SANITIZE) -DARENA_EXACT_BLOCKS))
 $(eval $(call pack_flavour,$(FUZZ),-O1 -gline-tables-only $(SANITIZE) -fsanitize=fuzzer-no-link \

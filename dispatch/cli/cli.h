@@ -1,5 +1,5 @@
-/* What the commands of `fatmodel` share. The static Arm build defines CLI_MINIMAL: it has no
- * libcsv, json-c or cpuinfo, and leaves out the files named csv*.c. */
+/* What the commands of `fatmodel` share. The static builds and the runtime wheels define
+ * CLI_MINIMAL: they have no json-c or cpuinfo. */
 #ifndef DISPATCH_CLI_CLI_H
 #define DISPATCH_CLI_CLI_H
 

@@ -1,12 +1,11 @@
 #include "dispatch/cli/csv_cells.h"
 
-#include <ctype.h>
 #include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <strings.h>
 
+#include "dispatch/support/decimal.h"
 #include "dispatch/support/utf8.h"
 
 #define DIGITS "0123456789"
@@ -22,46 +21,61 @@ struct span span_of(const char *text)
     return (struct span){text, strlen(text)};
 }
 
-struct span span_trimmed(const char *text)
+struct span span_of_cell(const struct csv_record *record, size_t column)
 {
-    while (isspace((unsigned char)*text))
-        text++;
-    struct span span = span_of(text);
-    while (span.length > 0 && isspace((unsigned char)text[span.length - 1]))
+    return (struct span){csv_cell(record, column), csv_cell_length(record, column)};
+}
+
+static bool is_space(char byte)
+{
+    return byte == ' ' || (byte >= '\t' && byte <= '\r');
+}
+
+struct span span_trimmed(struct span span)
+{
+    for (; span.length > 0 && is_space(*span.start); span.length--)
+        span.start++;
+    while (span.length > 0 && is_space(span.start[span.length - 1]))
         span.length--;
     return span;
 }
 
+/* `word` is lower-case letters, and the span may have them in either case. */
 static bool is_word(struct span span, const char *word)
 {
-    return span.length == strlen(word) && strncasecmp(span.start, word, span.length) == 0;
+    size_t i = 0;
+    while (i < span.length && (span.start[i] | ('a' - 'A')) == word[i])
+        i++;
+    return i == span.length && !word[i];
 }
 
-struct cell parse_cell(char *text)
+static struct cell parse_word(struct span span)
+{
+    if (span.length == 0)
+        return (struct cell){CELL_EMPTY, 0, NAN};
+    if (is_word(span, "true") || is_word(span, "false"))
+        return (struct cell){CELL_NUMBER, 0, is_word(span, "true")};
+    size_t sign = *span.start == '-' || *span.start == '+';
+    struct span bare = {span.start + sign, span.length - sign};
+    if (is_word(bare, "inf") || is_word(bare, "infinity"))
+        return (struct cell){CELL_NUMBER, 0, *span.start == '-' ? -INFINITY : INFINITY};
+    bool is_missing = is_word(span, "na") || is_word(bare, "nan");
+    return (struct cell){is_missing ? CELL_MISSING : CELL_TEXT, 0, NAN};
+}
+
+struct cell parse_cell(struct span text)
 {
     struct span span = span_trimmed(text);
-    if (span.length == 0)
-        return (struct cell){CELL_EMPTY, NAN, 0};
-    if (is_word(span, "NA"))
-        return (struct cell){CELL_MISSING, NAN, 0};
-    if (is_word(span, "true") || is_word(span, "false"))
-        return (struct cell){CELL_NUMBER, is_word(span, "true"), 0};
-
-    char *mark = text + strcspn(text, ".,");
-    char decimal_mark = *mark;
-    char *end = NULL;
-    *mark = decimal_mark ? '.' : '\0';
-    double value = strtod(text, &end);
-    *mark = decimal_mark;
-    /* strtod also takes 0x1F and nan(1), which in a table are not numbers. */
-    if (end != span.start + span.length || strpbrk(text, "xX("))
-        return (struct cell){CELL_TEXT, NAN, 0};
-    return (struct cell){isnan(value) ? CELL_MISSING : CELL_NUMBER, value, decimal_mark};
+    double value = 0;
+    char mark = 0;
+    return decimal_parse(span.start, span.length, &value, &mark)
+               ? (struct cell){CELL_NUMBER, mark, value}
+               : parse_word(span);
 }
 
 bool could_be_thousands(const char *text)
 {
-    struct span span = span_trimmed(text);
+    struct span span = span_trimmed(span_of(text));
     const char *digits = span.start + strspn(span.start, "+-");
     size_t before = strspn(digits, DIGITS);
     return before >= 1 && before <= 3 && *digits != '0' &&
@@ -104,7 +118,7 @@ static bool fill_table(struct label_table *table, const fm_model *model, size_t 
     bool are_truth_values = true;
     for (size_t code = 0; code < table->count; code++) {
         struct span text = span_of(label(model, list, code));
-        double number = is_word(text, "true") ? 1 : strtod(text.start, NULL);
+        double number = parse_cell(text).value;
         are_truth_values &= is_word(text, "true") || is_word(text, "false");
         table->sorted[code] = (struct label){text, number, code};
     }
@@ -142,7 +156,8 @@ static double find_code(const struct label_table *table, struct label key)
 double code_of_text(const struct label_table *table, const char *text)
 {
     double code = find_code(table, (struct label){.text = span_of(text)});
-    return isnan(code) ? find_code(table, (struct label){.text = span_trimmed(text)}) : code;
+    return isnan(code) ? find_code(table, (struct label){.text = span_trimmed(span_of(text))})
+                       : code;
 }
 
 double code_of_number(const struct label_table *table, double value)
@@ -162,7 +177,7 @@ struct quoted quote(const char *text)
         bool continues_character = valid && (byte & 0xc0) == 0x80 && i < MOST_BYTES + 4;
         if (i >= MOST_BYTES && !continues_character)
             break;
-        bool shows = byte < 0x80 ? isprint(byte) : valid;
+        bool shows = byte < 0x80 ? byte >= ' ' && byte <= '~' : valid;
         to += sprintf(to, shows ? "%c" : "\\x%02x", byte);
     }
     sprintf(to, "%s\"", text[i] ? "..." : "");

@@ -4,6 +4,7 @@
 
 #include <stdbool.h>
 
+#include "dispatch/support/csv_split.h"
 #include "fatmodel.h"
 
 struct span {
@@ -12,16 +13,17 @@ struct span {
 };
 
 struct span span_of(const char *text);
-struct span span_trimmed(const char *text);
+struct span span_of_cell(const struct csv_record *record, size_t column);
+struct span span_trimmed(struct span span);
 
 struct cell {
     enum { CELL_EMPTY, CELL_MISSING, CELL_NUMBER, CELL_TEXT } kind;
-    double value;      /* NaN unless it is a number */
     char decimal_mark; /* '.', ',' or 0 */
+    double value;      /* NaN unless it is a number */
 };
 
-/* Takes either decimal mark, and True and False. The text is changed, then restored. */
-struct cell parse_cell(char *text);
+/* Takes either decimal mark, and True and False. */
+struct cell parse_cell(struct span text);
 /* Whether a number's mark could also separate thousands, as in 1,234. */
 bool could_be_thousands(const char *text);
 

@@ -36,11 +36,11 @@ struct census {
     size_t n_numbers, n_missing, n_texts;
 };
 
-static struct census take_census(const struct record *record)
+static struct census take_census(const struct csv_record *record)
 {
     struct census census = {0};
     for (size_t i = 0; i < record->n_cells; i++) {
-        struct cell cell = parse_cell(record_cell(record, i));
+        struct cell cell = parse_cell(span_of_cell(record, i));
         census.n_numbers += cell.kind == CELL_NUMBER;
         census.n_missing += cell.kind == CELL_MISSING;
         census.n_texts += cell.kind == CELL_TEXT;
@@ -49,21 +49,20 @@ static struct census take_census(const struct record *record)
 }
 
 /* Returns the splitter's complaint, and its line in *line. */
-static const char *scan_head(struct search *search, char separator,
-                             bool (*take)(void *, struct record *), size_t *line)
+static const char *scan_head(struct search *search, char separator, csv_take_fn *take, size_t *line)
 {
-    struct splitter splitter;
-    splitter_start(&splitter, separator, take, search);
+    struct csv_splitter splitter;
+    csv_split_start(&splitter, separator, take, search);
     search->n_rows_seen = 0;
-    if (splitter_feed(&splitter, search->head->bytes, search->head->size) &&
+    if (csv_split_feed(&splitter, search->head->bytes, search->head->size) &&
         search->head->is_whole_file)
-        splitter_finish(&splitter);
+        csv_split_finish(&splitter);
     *line = splitter.record.line;
-    splitter_release(&splitter);
+    csv_split_release(&splitter);
     return splitter.problem;
 }
 
-static size_t count_names(struct search *search, const struct record *record)
+static size_t count_names(struct search *search, const struct csv_record *record)
 {
     size_t *columns = search->layout->columns;
     if (!match_names(search->model, record, columns))
@@ -74,13 +73,13 @@ static size_t count_names(struct search *search, const struct record *record)
         size_t column = columns[feature];
         n_found += column != NO_COLUMN;
         n_words +=
-            column < record->n_cells && parse_cell(record_cell(record, column)).kind == CELL_TEXT;
+            column < record->n_cells && parse_cell(span_of_cell(record, column)).kind == CELL_TEXT;
     }
     /* Features called 0, 1 and so on are also found in rows of values. */
     return n_found == search->n_features ? n_found : n_words;
 }
 
-static bool survey_row(void *context, struct record *record)
+static bool survey_row(void *context, const struct csv_record *record)
 {
     struct search *search = context;
     struct survey *survey = &search->survey;
@@ -116,7 +115,7 @@ static struct survey choose_separator(struct search *search)
     return best;
 }
 
-static bool refuse_missing(const struct search *search, const struct record *header)
+static bool refuse_missing(const struct search *search, const struct csv_record *header)
 {
     enum { MOST_LISTED = 8 };
     char list[MOST_LISTED * (sizeof(struct quoted) + 2)] = "";
@@ -128,7 +127,7 @@ static bool refuse_missing(const struct search *search, const struct record *hea
                            quote(fm_feature_name(search->model, feature)).text);
     const char *hint = "";
     for (size_t i = 0; i < header->n_cells; i++)
-        if (!fms_is_utf8(record_cell(header, i)))
+        if (!fms_is_utf8(csv_cell(header, i)))
             hint = "; the header is not UTF-8, so save the file as that";
     if (header->n_cells == 1 && search->n_features > 1)
         hint = "; cells must be separated by commas, semicolons or tabs";
@@ -138,7 +137,7 @@ static bool refuse_missing(const struct search *search, const struct record *hea
                   n_missing > MOST_LISTED ? ", ..." : "", hint);
 }
 
-static bool place_by_name(struct search *search, const struct record *header)
+static bool place_by_name(struct search *search, const struct csv_record *header)
 {
     size_t *columns = search->layout->columns;
     if (!match_names(search->model, header, columns))
@@ -155,17 +154,18 @@ static bool place_by_name(struct search *search, const struct record *header)
 }
 
 /* pandas and R write the row's index first, under an empty heading. */
-static bool starts_with_index(const struct search *search, const struct record *header)
+static bool starts_with_index(const struct search *search, const struct csv_record *header)
 {
-    const char *first = record_cell(header, 0);
+    const char *first = csv_cell(header, 0);
     return header->n_cells > search->n_features && (!*first || strcmp(first, "Unnamed: 0") == 0);
 }
 
-static bool place_by_position(struct search *search, const struct record *record, bool is_header)
+static bool place_by_position(struct search *search, const struct csv_record *record,
+                              bool is_header)
 {
     size_t first = is_header && starts_with_index(search, record);
     size_t width = record->n_cells;
-    while (width > first + search->n_features && !*record_cell(record, width - 1))
+    while (width > first + search->n_features && !*csv_cell(record, width - 1))
         width--;
     if (width - first != search->n_features)
         return refuse(search, record->line,
@@ -180,7 +180,7 @@ static bool place_by_position(struct search *search, const struct record *record
 }
 
 /* Always returns false, to end the scan. */
-static bool decide(struct search *search, const struct record *record, bool is_header)
+static bool decide(struct search *search, const struct csv_record *record, bool is_header)
 {
     struct csv_layout *layout = search->layout;
     layout->has_header = is_header;
@@ -193,19 +193,19 @@ static bool decide(struct search *search, const struct record *record, bool is_h
 }
 
 /* 0,1,2,...: what pandas writes above a frame whose columns have no names. */
-static bool counts_up(const struct search *search, const struct record *record)
+static bool counts_up(const struct search *search, const struct csv_record *record)
 {
     size_t first = starts_with_index(search, record);
     for (size_t i = first; i < record->n_cells; i++) {
         char number[24];
         snprintf(number, sizeof number, "%zu", i - first);
-        if (strcmp(record_cell(record, i), number) != 0)
+        if (strcmp(csv_cell(record, i), number) != 0)
             return false;
     }
     return record->n_cells - first == search->n_features;
 }
 
-static bool decide_on_counting_row(struct search *search, const struct record *record)
+static bool decide_on_counting_row(struct search *search, const struct csv_record *record)
 {
     enum { TOO_MANY_FOR_CHANCE = 3 };
     if (starts_with_index(search, record))
@@ -222,18 +222,18 @@ static bool decide_on_counting_row(struct search *search, const struct record *r
     return decide(search, record, true);
 }
 
-static bool holds_a_label(const struct search *search, const struct record *record)
+static bool holds_a_label(const struct search *search, const struct csv_record *record)
 {
     for (size_t i = 0; i < record->n_cells && i < search->n_features; i++)
         for (size_t code = 0; code < fm_n_labels(search->model, i); code++)
-            if (strcmp(record_cell(record, i), fm_label(search->model, i, code)) == 0)
+            if (strcmp(csv_cell(record, i), fm_label(search->model, i, code)) == 0)
                 return true;
     return false;
 }
 
 /* With no names to go by, a header is a full row of text, and shorter text is a title. A row with
  * any number in it is never passed over, lest a mistake in the first row lose it. */
-static bool find_table(void *context, struct record *record)
+static bool find_table(void *context, const struct csv_record *record)
 {
     struct search *search = context;
     if (search->survey.most_names > 0)

@@ -2,6 +2,7 @@
 
 #include <ctype.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 
 #include "dispatch/cli/csv_cells.h"
@@ -65,12 +66,13 @@ static int compare_headings(const void *left, const void *right)
                           ((const struct heading *)right)->text);
 }
 
-static void list_headings(struct matching *matching, const struct record *header)
+static void list_headings(struct matching *matching, const struct csv_record *header)
 {
     for (size_t column = 0; column < header->n_cells; column++) {
-        const char *text = record_cell(header, column);
+        const char *text = csv_cell(header, column);
         /* numpy.savetxt starts its header with "# ". */
-        struct span bare = span_trimmed(text + (column == 0 && strncmp(text, "# ", 2) == 0));
+        struct span bare =
+            span_trimmed(span_of(text + (column == 0 && strncmp(text, "# ", 2) == 0)));
         matching->headings[matching->n_headings++] = (struct heading){span_of(text), column};
         if (bare.length != strlen(text))
             matching->headings[matching->n_headings++] = (struct heading){bare, column};
@@ -110,7 +112,7 @@ static void claim_columns(struct matching *matching, size_t feature, bool exact)
     }
 }
 
-bool match_names(const fm_model *model, const struct record *header, size_t *columns)
+bool match_names(const fm_model *model, const struct csv_record *header, size_t *columns)
 {
     struct matching matching = {
         .model = model,

@@ -2,7 +2,7 @@
 #ifndef DISPATCH_CLI_CSV_NAMES_H
 #define DISPATCH_CLI_CSV_NAMES_H
 
-#include "dispatch/cli/csv_records.h"
+#include "dispatch/support/csv_split.h"
 #include "fatmodel.h"
 
 #define NO_COLUMN SIZE_MAX
@@ -14,6 +14,6 @@ bool names_are_positions(const fm_model *model);
 
 /* Stores each feature's column, or one of the values above. An exact name comes first; otherwise
  * ASCII case, outer spaces and space for underscore are forgiven. False when memory runs out. */
-bool match_names(const fm_model *model, const struct record *header, size_t *columns);
+bool match_names(const fm_model *model, const struct csv_record *header, size_t *columns);
 
 #endif

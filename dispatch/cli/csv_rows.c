@@ -2,13 +2,14 @@
 
 #include <errno.h>
 #include <math.h>
+#include <stdlib.h>
 #include <string.h>
 
 #include "dispatch/cli/cli.h"
 #include "dispatch/cli/csv_cells.h"
 #include "dispatch/cli/csv_layout.h"
-#include "dispatch/cli/csv_records.h"
 #include "dispatch/cli/csv_spare_labels.h"
+#include "dispatch/support/csv_split.h"
 #include "dispatch/support/utf8.h"
 
 enum { CHUNK_BYTES = 1 << 16, MAX_HEAD_BYTES = 16 << 20 };
@@ -44,20 +45,20 @@ static void count(struct tally *tally, size_t line)
         tally->first_line = line;
 }
 
-static bool refuse_cell(const struct reader *reader, const struct record *record, size_t feature,
-                        const char *cause)
+static bool refuse_cell(const struct reader *reader, const struct csv_record *record,
+                        size_t feature, const char *cause)
 {
     size_t column = reader->layout.columns[feature];
     const char *name = fm_feature_name(reader->scorer->model, feature);
     cli_error("%s: line %zu, column %zu%s%s%s: %s %s", reader->name, record->line, column + 1,
               name ? " (" : "", name ? name : "", name ? ")" : "",
-              quote(record_cell(record, column)).text, cause);
+              quote(csv_cell(record, column)).text, cause);
     return false;
 }
 
 /* One of the marks separates thousands if a file has both, and nothing says which. */
-static bool check_decimal_mark(struct reader *reader, const struct record *record, size_t feature,
-                               char mark)
+static bool check_decimal_mark(struct reader *reader, const struct csv_record *record,
+                               size_t feature, char mark)
 {
     size_t *first_line = mark == ',' ? &reader->comma_line : &reader->point_line;
     size_t other_line = mark == ',' ? reader->point_line : reader->comma_line;
@@ -72,7 +73,7 @@ static bool check_decimal_mark(struct reader *reader, const struct record *recor
     if (*first_line)
         return true;
     if (mark == ',' && reader->layout.separator != ';' &&
-        could_be_thousands(record_cell(record, reader->layout.columns[feature])))
+        could_be_thousands(csv_cell(record, reader->layout.columns[feature])))
         return refuse_cell(reader, record, feature,
                            "is ambiguous; remove thousands separators, or separate cells with "
                            "semicolons if this is a decimal comma");
@@ -80,9 +81,10 @@ static bool check_decimal_mark(struct reader *reader, const struct record *recor
     return true;
 }
 
-static bool take_unseen_label(struct reader *reader, const struct record *record, size_t feature)
+static bool take_unseen_label(struct reader *reader, const struct csv_record *record,
+                              size_t feature)
 {
-    const char *text = record_cell(record, reader->layout.columns[feature]);
+    const char *text = csv_cell(record, reader->layout.columns[feature]);
     if (!fms_is_utf8(text))
         return refuse_cell(reader, record, feature, "is not UTF-8; save the file as that");
     if (fm_traits(reader->scorer->model) & FM_TRAIT_UNSEEN_LABEL_IS_ERROR)
@@ -95,18 +97,19 @@ static bool take_unseen_label(struct reader *reader, const struct record *record
     return true;
 }
 
-static bool read_value(struct reader *reader, const struct record *record, size_t feature,
+static bool read_value(struct reader *reader, const struct csv_record *record, size_t feature,
                        double *value)
 {
-    char *text = record_cell(record, reader->layout.columns[feature]);
+    struct span span = span_of_cell(record, reader->layout.columns[feature]);
+    const char *text = span.start;
     struct column *column = &reader->columns[feature];
     const struct label_table *labels = column->adopted ? column->adopted : &column->labels;
     if (labels->count > 0 && !labels->numeric) {
         *value = *text ? code_of_text(labels, text) : NAN;
-        return !isnan(*value) || span_trimmed(text).length == 0 ||
+        return !isnan(*value) || span_trimmed(span).length == 0 ||
                take_unseen_label(reader, record, feature);
     }
-    struct cell cell = parse_cell(text);
+    struct cell cell = parse_cell(span);
     if (cell.kind == CELL_TEXT) {
         if (labels->count == 0)
             column->adopted = spare_labels_holding(&reader->spare, reader->scorer->model, text);
@@ -131,15 +134,15 @@ static bool score_rows(struct reader *reader)
     return rows.count == 0 || scorer_add(reader->scorer, &rows);
 }
 
-static size_t filled_width(const struct record *record)
+static size_t filled_width(const struct csv_record *record)
 {
     size_t width = record->n_cells;
-    while (width > 0 && span_trimmed(record_cell(record, width - 1)).length == 0)
+    while (width > 0 && span_trimmed(span_of_cell(record, width - 1)).length == 0)
         width--;
     return width;
 }
 
-static bool take_row(void *context, struct record *record)
+static bool take_row(void *context, const struct csv_record *record)
 {
     struct reader *reader = context;
     const struct csv_layout *layout = &reader->layout;
@@ -196,24 +199,24 @@ static struct csv_head read_head(const struct reader *reader, FILE *file, char *
         if (got < CHUNK_BYTES)
             break;
     }
-    size_t mark = size >= 3 && memcmp(buffer, "\xef\xbb\xbf", 3) == 0 ? 3 : 0;
+    size_t mark = csv_mark_size(buffer, size);
     return (struct csv_head){reader->name, buffer + mark, size - mark, feof(file)};
 }
 
 /* `buffer` holds the head at first. */
 static bool read_rows(struct reader *reader, FILE *file, const struct csv_head *head, char *buffer)
 {
-    struct splitter splitter;
-    splitter_start(&splitter, reader->layout.separator, take_row, reader);
-    bool going = splitter_feed(&splitter, head->bytes, head->size);
+    struct csv_splitter splitter;
+    csv_split_start(&splitter, reader->layout.separator, take_row, reader);
+    bool going = csv_split_feed(&splitter, head->bytes, head->size);
     while (going && !feof(file)) {
         size_t size = fread(buffer, 1, CHUNK_BYTES, file);
-        going = check_stream(reader, file) && splitter_feed(&splitter, buffer, size);
+        going = check_stream(reader, file) && csv_split_feed(&splitter, buffer, size);
     }
-    going = going && splitter_finish(&splitter) && score_rows(reader);
+    going = going && csv_split_finish(&splitter) && score_rows(reader);
     if (splitter.problem)
         cli_error("%s: line %zu: %s", reader->name, splitter.record.line, splitter.problem);
-    splitter_release(&splitter);
+    csv_split_release(&splitter);
     return going;
 }
 

@@ -21,9 +21,7 @@ static const char *find_misleading(const fm_model *model, size_t frame_column)
 {
     for (size_t code = 0; code < fm_n_frame_labels(model, frame_column); code++) {
         const char *label = fm_frame_label(model, frame_column, code);
-        char copy[400];
-        snprintf(copy, sizeof copy, "%s", label);
-        struct cell cell = parse_cell(copy);
+        struct cell cell = parse_cell(span_of(label));
         if (cell.kind != CELL_TEXT && cell.kind != CELL_EMPTY && cell.value != (double)code)
             return label;
     }

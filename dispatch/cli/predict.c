@@ -141,12 +141,7 @@ static bool score_stream(FILE *file, const char *name, struct request *request)
     request->scorer.format = choose_format(request, is_npy ? FORMAT_NPY : FORMAT_CSV);
     if (is_npy)
         return score_npy_rows(file, name, &request->scorer);
-#ifdef CLI_MINIMAL
-    cli_error("%s: not a .npy file, and this static build does not read CSV", name);
-    return false;
-#else
     return score_csv_rows(file, name, &request->csv, &request->scorer);
-#endif
 }
 
 static int score_file(struct request *request)

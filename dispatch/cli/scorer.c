@@ -1,11 +1,11 @@
 #include "dispatch/cli/scorer.h"
 
 #include <errno.h>
-#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "dispatch/cli/cli.h"
+#include "dispatch/support/decimal.h"
 #include "dispatch/support/npy_write.h"
 
 enum { BLOCK_BYTES = 8 << 20, KERNEL_BLOCK_ROWS = 512 };
@@ -95,10 +95,10 @@ static void write_csv_values(const struct scorer *scorer, size_t count)
     if (scorer->n_scored == 0)
         write_csv_header(scorer);
     for (size_t i = 0; i < count; i++) {
-        double value = scorer->results[i];
-        /* 17 digits read back exactly. A NaN's sign differs between hosts. */
-        fprintf(scorer->output.stream, "%.17g%c", isnan(value) ? NAN : value,
-                (i + 1) % scorer->width ? ',' : '\n');
+        char text[DECIMAL_PRINT_ROOM + 1];
+        char *end = decimal_print(text, scorer->results[i]);
+        *end++ = (i + 1) % scorer->width ? ',' : '\n';
+        fwrite(text, 1, (size_t)(end - text), scorer->output.stream);
     }
 }
 

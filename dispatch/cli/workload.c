@@ -51,10 +51,8 @@ static bool keep_rows(const struct scorer *scorer, const struct rows *rows)
 
 static bool read_rows(FILE *file, const char *path, struct scorer *scorer)
 {
-#ifndef CLI_MINIMAL
     if (ungetc(getc(file), file) != NPY_FIRST_BYTE)
         return score_csv_rows(file, path, &(struct csv_options){0}, scorer);
-#endif
     return score_npy_rows(file, path, scorer);
 }
 

@@ -105,6 +105,14 @@ def test_every_form_gives_the_same(predict, named, unnamed, want, form, header):
         assert (done.stdout, done.stderr) == (want, "")
 
 
+@pytest.mark.parametrize("command", [["musl/fatmodel"], ["qemu-aarch64", "aarch64/fatmodel"]])
+def test_static_builds_read_csv(run, build, root, pack, want, tmp_path, command):
+    archive = pack(root / "docs/examples/delivery/model.txt", "--variants", "x86-64,armv8")
+    (tmp_path / "in.csv").write_text(german(CLEAN).replace("74,4", "74,4" + "0" * 30 + "1"))
+    done = run(*command[:-1], build / command[-1], "predict", archive, tmp_path / "in.csv")
+    assert done.stdout == want
+
+
 def test_columns_in_any_order_among_others(predict, named, want):
     text = each_line(CLEAN, lambda line: ",".join(['"a\n""b"', *line.split(",")[::-1], '5" x']))
     assert predict(named, "Report for 2026,7\n" + text).stdout == want
@@ -177,6 +185,7 @@ def test_ordered_categories_are_found_by_their_labels(predict, edited, want):
         (german(CLEAN).replace("24,4", "1.024"), "line 2 has a decimal comma"),
         (CLEAN.replace("74.4", '"1,234"'), "is ambiguous"),
         (CLEAN.replace("drone", '"drone'), "line 3: a quote is never closed"),
+        (CLEAN.replace("rail", '"rail" ').replace("drone", '"drone"'), "line 2: text follows"),
         (CLEAN.replace("rail", "träm").encode("latin-1"), "is not UTF-8"),
         (CLEAN.encode("utf-16"), "saved as UTF-8"),
         (CLEAN.replace(",", "|"), "commas, semicolons or tabs"),
