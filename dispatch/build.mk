@@ -1,13 +1,17 @@
 # The loader and the command line. Neither needs LLVM.
-AARCH64_CC ?= aarch64-linux-gnu-gcc
-AARCH64_AR ?= aarch64-linux-gnu-ar
 # xxHash and ICU's UTF-8 macros are used as headers, which a cross compiler finds after its own.
 XXHASH_CFLAGS ?= -idirafter /usr/include
 
-LOADER_SOURCES := $(sort $(wildcard dispatch/loader/*.c)) \
-	$(addprefix dispatch/loader/system/,posix.c linux.c)
-SUPPORT_SOURCES := $(call sources_in,dispatch/support)
-CLI_SOURCES := $(sort $(wildcard dispatch/cli/*.c) $(SUPPORT_SOURCES) \
+# In a folder named system/, the start of a file's name says which systems it is for.
+FILES_linux := linux posix
+FILES_macos := macos posix elsewhere
+FILES_windows := windows elsewhere
+# $(call system_sources,SYSTEM,FOLDER)
+system_sources = $(sort $(wildcard $(2)/*.c $(FILES_$(1):%=$(2)/system/%*.c)))
+
+LOADER_SOURCES := $(call system_sources,linux,dispatch/loader)
+SUPPORT_SOURCES := $(call system_sources,linux,dispatch/support)
+CLI_SOURCES := $(sort $(call system_sources,linux,dispatch/cli) $(SUPPORT_SOURCES) \
 	$(filter-out %/spec_json.c,$(wildcard dispatch/bind/*.c)))
 MINIMAL_CLI_SOURCES := $(CLI_SOURCES)
 LOADER_OBJECTS := $(LOADER_SOURCES:%.c=$(BUILD)/runtime/%.o)
@@ -34,28 +38,11 @@ $(BUILD)/libfatmodel.so: $(LOADER_OBJECTS)
 $(BUILD)/fatmodel: $(CLI_OBJECTS) $(BUILD)/libfatmodel.a
 	$(CC) $(LDFLAGS) $^ $(CLI_LIBS) -o $@
 
-# A static loader and minimal command line in $(BUILD)/$(1), built by compiler $(2), archiver $(3).
-define static_runtime
-$(BUILD)/$(1)/%.o: %.c
-	@mkdir -p $$(@D)
-	$(2) $(RUNTIME_CFLAGS) -DCLI_MINIMAL $(XXHASH_CFLAGS) $(CFLAGS) $$(call size_flags,$$<) -c $$< -o $$@
+.PHONY: loader runtime
+loader: $(BUILD)/libfatmodel.a $(BUILD)/libfatmodel.so
+runtime: loader $(BUILD)/fatmodel
 
-$(BUILD)/$(1)/libfatmodel.a: $(LOADER_SOURCES:%.c=$(BUILD)/$(1)/%.o)
-	rm -f $$@ && $(3) rcs $$@ $$^
-
-$(BUILD)/$(1)/fatmodel: $(MINIMAL_CLI_SOURCES:%.c=$(BUILD)/$(1)/%.o) $(BUILD)/$(1)/libfatmodel.a
-	$(2) -static $$^ -lm -pthread -o $$@
-endef
-
-$(eval $(call static_runtime,aarch64,$(AARCH64_CC),$(AARCH64_AR)))
-$(eval $(call static_runtime,musl,musl-gcc,$(AR)))
-
-.PHONY: runtime aarch64 musl
-runtime: $(BUILD)/fatmodel $(BUILD)/libfatmodel.a $(BUILD)/libfatmodel.so
-aarch64: $(BUILD)/aarch64/fatmodel $(BUILD)/aarch64/libfatmodel.a
-musl: $(BUILD)/musl/fatmodel $(BUILD)/musl/libfatmodel.a
-
-test-e2e: musl
+include dispatch/cross.mk
 
 # Seeds for `make fuzz`. The archive fuzzer makes its own, which must fit its inputs.
 FUZZ_SEEDS_host := tests/fixtures/hosts

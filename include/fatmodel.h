@@ -14,7 +14,12 @@ extern "C" {
 #endif
 
 #define FM_VERSION "0.1.0"
+/* On Windows the same declarations serve the DLL and the static library. */
+#if defined(__GNUC__) && !defined(_WIN32)
 #define FM_API __attribute__((visibility("default")))
+#else
+#define FM_API
+#endif
 
 typedef enum fm_status {
     FM_OK = 0,
@@ -54,7 +59,8 @@ typedef struct fm_error {
 
 typedef struct fm_model fm_model;
 
-/* On failure *model is NULL and nothing is held. `options` and `error` may be NULL. */
+/* On failure *model is NULL and nothing is held. `options` and `error` may be NULL.
+ * On Windows, paths are UTF-8. */
 FM_API fm_status fm_open(const char *path, const fm_options *options, fm_model **model,
                          fm_error *error);
 /* The same from an archive's bytes, which are copied: free them at any time afterwards. */

@@ -5,7 +5,7 @@ PYTHON_SOURCES = $(sort $(shell find dispatch bench docs -name '*.py' 2> /dev/nu
 
 # These include a header that `fatmodel export` writes, so they can only be formatted.
 NEEDS_EXPORT = $(shell grep -l '^.include "[a-z_]*\.h" /\* exported' $(LINT_FILES))
-TIDY_FILES = $(filter-out $(NEEDS_EXPORT),$(filter %.c,$(LINT_FILES)))
+TIDY_FILES = $(filter-out $(NEEDS_EXPORT) $(FOREIGN_SOURCES),$(filter %.c,$(LINT_FILES)))
 TIDY_KERNELS = $(filter $(wildcard variants/*/*.c),$(TIDY_FILES))
 # $(call tidy,FILES,FLAGS)
 tidy = @echo $(1) | xargs -r -P $(JOBS) -n 8 sh -c 'clang-tidy-$(LLVM_VERSION) --quiet "$$@" -- \

@@ -71,13 +71,13 @@ fm_status fmi_map_code(const struct storage *storage, uint64_t offset, size_t si
     if (status != FM_ERR_MAP)
         return status;
     if (storage->file == NO_FILE)
-        return fm_fail(error, FM_ERR_MAP,
-                       "the system refuses to run code from memory; open the archive as a file");
+        return fm_fail(error, FM_ERR_MAP, "the system refuses to run code from memory; %s",
+                       fmi_memory_advice);
     *mode = *mode == FM_MAP_SHARED ? FM_MAP_SNAPSHOT : FM_MAP_SHARED;
     status = map(storage, offset, size, *mode, true, mapping, error);
     if (status != FM_ERR_MAP)
         return status;
     return fm_fail(error, FM_ERR_MAP,
-                   "the system refuses to run code both from memory and from this file; "
-                   "put the archive on a mount without noexec");
+                   "the system refuses to run code both from memory and from this file; %s",
+                   fmi_file_advice);
 }

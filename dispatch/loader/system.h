@@ -7,6 +7,8 @@
 #include "fatmodel.h"
 
 extern const fm_system fmi_this_system;
+/* What a user can do if the system refuses to run code: from memory, and also from the file. */
+extern const char fmi_memory_advice[], fmi_file_advice[];
 
 /* Those features of variants/cpu_features.h that this process may use. */
 uint64_t fmi_read_features(void);
@@ -15,7 +17,8 @@ uint64_t fmi_read_features(void);
 typedef intptr_t fmi_file;
 #define NO_FILE ((fmi_file) - 1)
 
-/* Opens a regular file. Close *file unless it is NO_FILE, also after a failure. */
+/* Opens a regular file. On Windows the path is UTF-8.
+ * Close *file unless it is NO_FILE, also after a failure. */
 fm_status fmi_open_file(const char *path, fmi_file *file, uint64_t *size, fm_error *error);
 void fmi_close_file(fmi_file file);
 /* Reads some of the bytes, and stores how many: 0 at the end of the file. */
@@ -32,8 +35,8 @@ struct mapping {
 
 /* Fresh pages, for writing. */
 fm_status fmi_map_pages(size_t size, struct mapping *mapping, fm_error *error);
-/* Ends the writing. For code, it also flushes the instruction cache. */
-fm_status fmi_seal_pages(const struct mapping *mapping, bool is_code, fm_error *error);
+/* Ends the writing. For code, it also flushes the instruction cache, and may move the pages. */
+fm_status fmi_seal_pages(struct mapping *mapping, bool is_code, fm_error *error);
 /* The file's own pages, which must lie within it. */
 fm_status fmi_map_file(fmi_file file, uint64_t offset, size_t size, bool is_code,
                        struct mapping *mapping, fm_error *error);

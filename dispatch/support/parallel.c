@@ -1,11 +1,9 @@
 #include "dispatch/support/parallel.h"
 
 #include <pthread.h>
-#include <sched.h>
 #include <stdatomic.h>
 #include <stdlib.h>
 #include <time.h>
-#include <unistd.h>
 
 enum {
     BLOCK_ROWS = 512,       /* the batch kernels' block */
@@ -22,15 +20,6 @@ struct job {
     size_t share_rows;
     atomic_size_t next_row;
 };
-
-size_t available_processors(void)
-{
-    cpu_set_t allowed;
-    long count = sched_getaffinity(0, sizeof allowed, &allowed) == 0
-                     ? CPU_COUNT(&allowed)
-                     : sysconf(_SC_NPROCESSORS_ONLN);
-    return count > 0 ? (size_t)count : 1;
-}
 
 static size_t smaller(size_t a, size_t b)
 {

@@ -11,6 +11,9 @@ enum {
 };
 
 const fm_system fmi_this_system = FM_SYSTEM_LINUX;
+const char fmi_memory_advice[] = "open the archive as a file";
+const char fmi_file_advice[] = "put the archive on a mount without noexec";
+const bool fmi_runs_code_from_files = true;
 
 uint64_t fmi_read_features(void)
 {
@@ -50,7 +53,11 @@ void *fmi_allocate_pages(size_t size)
     return trim(pages, length, lead, size);
 }
 
-void fmi_flush_code(void *code, size_t size)
+bool fmi_make_executable(struct mapping *mapping)
 {
-    __builtin___clear_cache(code, (char *)code + size);
+    char *code = mapping->pages;
+    if (mprotect(code, mapping->length, PROT_READ | PROT_EXEC) != 0)
+        return false;
+    __builtin___clear_cache(code, code + mapping->length);
+    return true;
 }

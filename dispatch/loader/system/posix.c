@@ -51,11 +51,6 @@ static fm_status refused(fm_error *error)
     return fm_fail(error, FM_ERR_MAP, "the system refuses a mapping: %s", strerror(errno));
 }
 
-static int protection_of(bool is_code)
-{
-    return is_code ? PROT_READ | PROT_EXEC : PROT_READ;
-}
-
 fm_status fmi_map_pages(size_t size, struct mapping *mapping, fm_error *error)
 {
     void *pages = fmi_allocate_pages(size);
@@ -65,20 +60,20 @@ fm_status fmi_map_pages(size_t size, struct mapping *mapping, fm_error *error)
     return FM_OK;
 }
 
-fm_status fmi_seal_pages(const struct mapping *mapping, bool is_code, fm_error *error)
+fm_status fmi_seal_pages(struct mapping *mapping, bool is_code, fm_error *error)
 {
-    if (mprotect(mapping->pages, mapping->length, protection_of(is_code)) != 0)
-        return refused(error);
-    if (is_code)
-        fmi_flush_code(mapping->pages, mapping->length);
-    return FM_OK;
+    bool sealed = is_code ? fmi_make_executable(mapping)
+                          : mprotect(mapping->pages, mapping->length, PROT_READ) == 0;
+    return sealed ? FM_OK : refused(error);
 }
 
 fm_status fmi_map_file(fmi_file file, uint64_t offset, size_t size, bool is_code,
                        struct mapping *mapping, fm_error *error)
 {
+    if (is_code && !fmi_runs_code_from_files)
+        return FM_ERR_MAP;
     size_t lead = offset % (size_t)sysconf(_SC_PAGESIZE);
-    unsigned char *pages = mmap(NULL, lead + size, protection_of(is_code),
+    unsigned char *pages = mmap(NULL, lead + size, is_code ? PROT_READ | PROT_EXEC : PROT_READ,
                                 MAP_PRIVATE | MAP_POPULATE, (int)file, (off_t)(offset - lead));
     if (pages == MAP_FAILED)
         return refused(error);

@@ -6,6 +6,9 @@
 
 /* As mmap of anonymous pages for writing. */
 void *fmi_allocate_pages(size_t size);
-void fmi_flush_code(void *code, size_t size);
+/* Ends the writing of code, and flushes the instruction cache. Sets errno. */
+bool fmi_make_executable(struct mapping *mapping);
+
+extern const bool fmi_runs_code_from_files;
 
 #endif

@@ -2,6 +2,7 @@
 
 import os
 import signal
+import subprocess
 import sys
 
 from fatmodel._pack import NO_PACKER, PACKER, PROGRAMS
@@ -10,6 +11,10 @@ from fatmodel._pack import NO_PACKER, PACKER, PROGRAMS
 def main() -> None:
     if sys.argv[1:2] in (["pack"], ["export"]) and not PACKER.exists():
         sys.exit(f"fatmodel: {NO_PACKER}")
+    if sys.platform == "win32":
+        # There execv would return to the shell at once. Ctrl-C reaches the program by itself.
+        signal.signal(signal.SIGINT, lambda *_: None)
+        sys.exit(subprocess.call([PROGRAMS / "fatmodel.exe", *sys.argv[1:]]))
     # Python ignores this signal, and the program would inherit that.
     signal.signal(signal.SIGPIPE, signal.SIG_DFL)
     os.execv(PROGRAMS / "fatmodel", [str(PROGRAMS / "fatmodel"), *sys.argv[1:]])

@@ -4,6 +4,10 @@
 #include <signal.h>
 #include <unistd.h>
 
+#ifndef O_PATH
+#define O_PATH O_RDONLY /* on macOS, where reading a folder fails too */
+#endif
+
 bool prepare_process(void)
 {
     signal(SIGXFSZ, SIG_IGN);
