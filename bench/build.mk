@@ -65,3 +65,7 @@ bench-arm: all $(BENCH_VENV_READY)
 .PHONY: bench-linalg
 bench-linalg: all python $(BENCH_VENV_READY)
 	$(BENCH_PYTHON) bench/linalg.py
+
+.PHONY: bench-csv
+bench-csv: all python $(BENCH_VENV_READY)
+	$(BENCH_PYTHON) bench/csv_scoring.py --build $(BUILD)

@@ -39,10 +39,13 @@ static bool make_room(struct csv_splitter *splitter, size_t n_bytes)
     size_t n_starts = record->n_cells + n_bytes + 1;
     if (n_starts > splitter->starts_capacity) {
         size_t *starts = realloc(record->starts, 2 * n_starts * sizeof *starts);
-        if (!starts)
+        record->starts = starts ? starts : record->starts;
+        bool *is_quoted = starts ? realloc(record->is_quoted, 2 * n_starts) : NULL;
+        if (!is_quoted)
             return stop(splitter, "out of memory");
         starts[0] = 0;
-        record->starts = starts;
+        memset(is_quoted + splitter->starts_capacity, 0, 2 * n_starts - splitter->starts_capacity);
+        record->is_quoted = is_quoted;
         splitter->starts_capacity = 2 * n_starts;
     }
     return true;
@@ -73,6 +76,7 @@ static bool end_line(struct csv_splitter *splitter, char ending)
         return stop(splitter, NULL);
     bool completes_crlf = is_empty && ending == '\n' && splitter->after_return;
     record->line += splitter->inner_lines + !completes_crlf;
+    memset(record->is_quoted, 0, record->n_cells);
     record->n_cells = splitter->text_size = splitter->inner_lines = 0;
     splitter->after_return = ending == '\r';
     splitter->state = CSV_UNQUOTED;
@@ -121,6 +125,7 @@ static bool take_byte(struct csv_splitter *splitter, char byte)
     /* A quote that does not start its cell, as in 5" disk, is ordinary text. */
     if (byte == '"' && splitter->text_size == record->starts[record->n_cells]) {
         splitter->state = CSV_QUOTED;
+        record->is_quoted[record->n_cells] = true;
         splitter->has_stray_quote = false;
     } else {
         add_byte(splitter, byte);
@@ -217,4 +222,5 @@ void csv_split_release(struct csv_splitter *splitter)
 {
     free(splitter->record.text);
     free(splitter->record.starts);
+    free(splitter->record.is_quoted);
 }

@@ -12,6 +12,7 @@ struct csv_record {
     size_t line; /* where it starts, from 1 */
     size_t n_cells;
     size_t *starts; /* of each cell in `text`, and then the end of the last */
+    bool *is_quoted; /* for each cell */
     char *text;     /* the cells without their quotes, each ended by a NUL */
 };
 

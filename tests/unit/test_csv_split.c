@@ -12,12 +12,12 @@ static bool describe_record(void *stream, const struct csv_record *record)
     fprintf(stream, "%zu", record->line);
     for (size_t i = 0; i < record->n_cells; i++) {
         CHECK(strlen(csv_cell(record, i)) == csv_cell_length(record, i), "cell %zu", i);
-        fprintf(stream, "[%s]", csv_cell(record, i));
+        fprintf(stream, record->is_quoted[i] ? "<%s>" : "[%s]", csv_cell(record, i));
     }
     return true;
 }
 
-/* Each record as LINE[CELL][CELL], then any problem. For free(). */
+/* Each record as LINE[CELL]<QUOTED CELL>, then any problem. For free(). */
 static char *split(const char *text, size_t size, char separator, size_t piece)
 {
     char *result = NULL;
@@ -38,8 +38,8 @@ TEST(quotes_and_line_ends_are_understood)
 {
     static const char *const cases[][2] = {
         {"a, b ,\r\n\r\n \t\nc\rd", "1[a][ b ][]4[c]5[d]"},
-        {"\"a,\"\"b\"\"\n\",\"\"\n\"\"\n,", "1[a,\"b\"\n][]3[]4[][]"},
-        {"5\" disk,\"a \"b\" c\",\"d\"", "1[5\" disk][a \"b\" c][d]"},
+        {"\"a,\"\"b\"\"\n\",\"\"\n\"\"\n,", "1<a,\"b\"\n><>3<>4[][]"},
+        {"5\" disk,\"a \"b\" c\",\"d\"", "1[5\" disk]<a \"b\" c><d>"},
         {"a\n\"b,c\nd", "1[a]2 a quote is neve"},
         {"1,\"a\" \n2,\"b\"\n", "1 text follows a "},
     };
