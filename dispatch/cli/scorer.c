@@ -5,7 +5,6 @@
 #include <string.h>
 
 #include "dispatch/cli/cli.h"
-#include "dispatch/support/decimal.h"
 #include "dispatch/support/npy_write.h"
 
 enum { BLOCK_BYTES = 8 << 20, KERNEL_BLOCK_ROWS = 512 };
@@ -23,34 +22,36 @@ static void write_npy_header(const struct scorer *scorer, size_t n_rows)
     fms_npy_write_header(scorer->output.stream, FM_F64, is_vector ? 1 : 2, shape);
 }
 
-/* The prefix keeps a spreadsheet from taking a name for a formula. */
-static void write_class_heading(FILE *stream, const char *name)
+static void write_heading(struct scorer *scorer, size_t column)
 {
-    const char *quote = strpbrk(name, ",\"\r\n") ? "\"" : "";
-    fprintf(stream, "%sclass_", quote);
-    for (; *name; name++) {
-        if (*name == '"')
-            putc('"', stream);
-        putc(*name, stream);
-    }
-    fputs(quote, stream);
+    const char *stem = scorer->flags & FM_PREDICT_RAW ? "raw_score" : "prediction";
+    char number[24];
+    snprintf(number, sizeof number, "_%zu", column);
+    if (scorer->flags & FM_PREDICT_LEAF)
+        csv_write_text(&scorer->csv, "tree", number);
+    else if (scorer->width == 1)
+        csv_write_text(&scorer->csv, stem, "");
+    else if (fm_n_classes(scorer->model) == scorer->width)
+        /* The prefix keeps a spreadsheet from taking a name for a formula. */
+        csv_write_text(&scorer->csv, "class_", fm_class(scorer->model, column));
+    else
+        csv_write_text(&scorer->csv, stem, number);
 }
 
-static void write_csv_header(const struct scorer *scorer)
+/* The header waits for the first results, so that bad input leaves nothing on standard output. */
+static void write_csv(struct scorer *scorer, size_t n_rows)
 {
-    FILE *stream = scorer->output.stream;
-    const char *heading = scorer->flags & FM_PREDICT_RAW ? "raw_score" : "prediction";
-    for (size_t i = 0; i < scorer->width; i++) {
-        if (scorer->flags & FM_PREDICT_LEAF)
-            fprintf(stream, "tree_%zu", i);
-        else if (scorer->width == 1)
-            fputs(heading, stream);
-        else if (fm_n_classes(scorer->model) == scorer->width)
-            write_class_heading(stream, fm_class(scorer->model, i));
-        else
-            fprintf(stream, "%s_%zu", heading, i);
-        putc(i + 1 < scorer->width ? ',' : '\n', stream);
+    if (scorer->n_scored == 0) {
+        for (size_t column = 0; column < scorer->width; column++)
+            write_heading(scorer, column);
+        csv_end_row(&scorer->csv);
     }
+    for (size_t row = 0; row < n_rows; row++) {
+        for (size_t column = 0; column < scorer->width; column++)
+            csv_write_number(&scorer->csv, scorer->results[row * scorer->width + column]);
+        csv_end_row(&scorer->csv);
+    }
+    csv_flush(&scorer->csv);
 }
 
 static bool refuse_spool(void)
@@ -81,25 +82,13 @@ bool scorer_start(struct scorer *scorer, size_t n_rows)
     scorer->output_error = (fm_error){.size = sizeof scorer->output_error};
     if (!output_open(&scorer->output, scorer->output_path, OUTPUT_RESULTS, &scorer->output_error))
         return refuse_output(scorer);
+    scorer->csv.stream = scorer->output.stream;
     if (scorer->format == FORMAT_CSV)
         return true;
     if (scorer->count_unknown && !scorer->output.temporary)
         return (scorer->spool = tmpfile()) || refuse_spool();
     write_npy_header(scorer, scorer->count_unknown ? 0 : n_rows);
     return true;
-}
-
-static void write_csv_values(const struct scorer *scorer, size_t count)
-{
-    /* Not before the first results, so that bad input leaves nothing on standard output. */
-    if (scorer->n_scored == 0)
-        write_csv_header(scorer);
-    for (size_t i = 0; i < count; i++) {
-        char text[DECIMAL_PRINT_ROOM + 1];
-        char *end = decimal_print(text, scorer->results[i]);
-        *end++ = (i + 1) % scorer->width ? ',' : '\n';
-        fwrite(text, 1, (size_t)(end - text), scorer->output.stream);
-    }
 }
 
 bool scorer_add(struct scorer *scorer, const struct rows *rows)
@@ -114,7 +103,7 @@ bool scorer_add(struct scorer *scorer, const struct rows *rows)
     }
     size_t count = rows->count * scorer->width;
     if (scorer->format == FORMAT_CSV)
-        write_csv_values(scorer, count);
+        write_csv(scorer, rows->count);
     else if (!scorer->spool)
         fwrite(scorer->results, sizeof(double), count, scorer->output.stream);
     else if (fwrite(scorer->results, sizeof(double), count, scorer->spool) != count)
@@ -137,12 +126,12 @@ static bool copy_spool(const struct scorer *scorer)
     return true;
 }
 
-static bool complete_header(const struct scorer *scorer)
+static bool complete_header(struct scorer *scorer)
 {
     if (scorer->spool)
         return copy_spool(scorer);
     if (scorer->format == FORMAT_CSV && scorer->n_scored == 0)
-        write_csv_header(scorer);
+        write_csv(scorer, 0);
     if (scorer->format == FORMAT_NPY && scorer->count_unknown) {
         if (fseek(scorer->output.stream, 0, SEEK_SET) != 0) {
             cli_error("cannot write %s: %s", scorer->output.name, strerror(errno));

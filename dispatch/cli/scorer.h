@@ -2,6 +2,7 @@
 #ifndef DISPATCH_CLI_SCORER_H
 #define DISPATCH_CLI_SCORER_H
 
+#include "dispatch/cli/csv_writer.h"
 #include "dispatch/support/output_file.h"
 #include "dispatch/support/parallel.h"
 
@@ -27,6 +28,7 @@ struct scorer {
     void *scratch;
     struct output_file output;
     fm_error output_error;
+    struct csv_writer csv;
     FILE *spool; /* holds .npy values for a pipe until their count is known */
 };
 

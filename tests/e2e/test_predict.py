@@ -147,16 +147,18 @@ def test_a_failed_write_leaves_the_output_alone(cli, archive, example, tmp_path,
     assert "No space left" in cli(*command, "/dev/full", status=1).stderr
 
 
-def test_an_interruption_leaves_nothing(build, archive, rows, tmp_path):
+@pytest.mark.parametrize("ending", [signal.SIGINT, signal.SIGTERM])
+def test_an_interruption_leaves_nothing(build, archive, rows, tmp_path, ending):
     command = [build / "fatmodel", "predict", archive, "-", "-o", tmp_path / "out.npy"]
+    command = ["env", "--default-signal", *command]  # a background job would ignore Ctrl-C
     with subprocess.Popen(command, stdin=subprocess.PIPE) as process:
         process.stdin.write(saved(np.tile(rows, (20, 1)))[:-8])
         deadline = time.monotonic() + 30
         while not os.listdir(tmp_path) and time.monotonic() < deadline:
             time.sleep(0.01)
         assert os.listdir(tmp_path)
-        process.terminate()
-        assert process.wait() == -signal.SIGTERM
+        process.send_signal(ending)
+        assert process.wait() == -ending
     assert not os.listdir(tmp_path)
 
 

@@ -1,0 +1,63 @@
+#include "dispatch/cli/csv_writer.h"
+
+#include <string.h>
+
+#include "dispatch/support/decimal.h"
+
+void csv_flush(struct csv_writer *writer)
+{
+    fwrite(writer->bytes, 1, writer->size, writer->stream);
+    writer->size = 0;
+}
+
+static char *room_for(struct csv_writer *writer, size_t size)
+{
+    if (writer->size + size > sizeof writer->bytes)
+        csv_flush(writer);
+    return writer->bytes + writer->size;
+}
+
+static void put(struct csv_writer *writer, char byte)
+{
+    *room_for(writer, 1) = byte;
+    writer->size++;
+}
+
+static void start_cell(struct csv_writer *writer)
+{
+    if (writer->is_in_row)
+        put(writer, ',');
+    writer->is_in_row = true;
+}
+
+void csv_write_number(struct csv_writer *writer, double value)
+{
+    start_cell(writer);
+    const char *end = decimal_print(room_for(writer, DECIMAL_PRINT_ROOM), value);
+    writer->size = (size_t)(end - writer->bytes);
+}
+
+void csv_write_text(struct csv_writer *writer, const char *prefix, const char *text)
+{
+    /* Alone on its line and unquoted, this would be skipped as a blank line. */
+    bool is_blank = !*prefix && !text[strspn(text, " \t")];
+    bool needs_quotes = is_blank || strpbrk(text, ",\"\r\n");
+    start_cell(writer);
+    if (needs_quotes)
+        put(writer, '"');
+    for (; *prefix; prefix++)
+        put(writer, *prefix);
+    for (; *text; text++) {
+        if (*text == '"')
+            put(writer, '"');
+        put(writer, *text);
+    }
+    if (needs_quotes)
+        put(writer, '"');
+}
+
+void csv_end_row(struct csv_writer *writer)
+{
+    put(writer, '\n');
+    writer->is_in_row = false;
+}

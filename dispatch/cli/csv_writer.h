@@ -1,0 +1,22 @@
+/* Writes CSV a cell at a time. Check ferror() on the stream after csv_flush. */
+#ifndef DISPATCH_CLI_CSV_WRITER_H
+#define DISPATCH_CLI_CSV_WRITER_H
+
+#include <stdbool.h>
+#include <stdio.h>
+
+/* Set the stream and zero the rest. It has its own buffer, as stdio locks for every call. */
+struct csv_writer {
+    FILE *stream;
+    bool is_in_row;
+    size_t size;
+    char bytes[1 << 15];
+};
+
+void csv_write_number(struct csv_writer *writer, double value);
+/* One cell, of a prefix that needs no quotes and any text. */
+void csv_write_text(struct csv_writer *writer, const char *prefix, const char *text);
+void csv_end_row(struct csv_writer *writer);
+void csv_flush(struct csv_writer *writer);
+
+#endif
