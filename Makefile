@@ -19,7 +19,8 @@ HOSTED_CFLAGS := $(COMMON_CFLAGS) -D_GNU_SOURCE
 
 sources_in = $(sort $(shell find $(1) -name '*.c' 2>/dev/null))
 
--include dispatch/build.mk dispatch/bind/build.mk dispatch/python/build.mk variants/build.mk \
+-include dispatch/build.mk dispatch/rows/build.mk dispatch/bind/build.mk \
+	dispatch/python/build.mk variants/build.mk \
 	pack/build.mk tests/build.mk tests/lint.mk bench/build.mk docs/examples/build.mk
 -include $(shell find $(BUILD) -name venv\* -prune -o -name '*.d' -type f -print 2>/dev/null)
 
@@ -72,8 +73,10 @@ endef
 install-runtime: runtime
 	install -d "$(DESTDIR)$(BINDIR)" "$(DESTDIR)$(INCLUDEDIR)" "$(DESTDIR)$(LIBDIR)/pkgconfig"
 	install -m 755 $(BUILD)/fatmodel "$(DESTDIR)$(BINDIR)"
-	install -m 644 include/fatmodel.h include/fatmodel_bind.h "$(DESTDIR)$(INCLUDEDIR)"
+	install -m 644 include/fatmodel.h include/fatmodel_bind.h include/fatmodel_rows.h \
+		"$(DESTDIR)$(INCLUDEDIR)"
 	$(call install_library,fatmodel,Runs the best variant of a compiled model)
+	$(call install_library,fatmodel-rows,Turns names and labels into rows,'Requires: fatmodel')
 	$(call install_library,fatmodel-bind,Feeds a compiled model by name, \
 		'Requires: fatmodel' 'Libs.private: -ljson-c')
 

@@ -97,6 +97,13 @@ enum {
     FM_TRAIT_UNSEEN_LABEL_IS_ERROR = 4, /* otherwise such a label is a missing value */
     FM_TRAIT_ABSENT_IS_MISSING = 8,     /* in a sparse matrix; otherwise an absent entry is zero */
     FM_TRAIT_NUMERIC_CLASSES = 16,      /* the classes were numbers in training */
+    FM_TRAIT_ARRAYS_AS_FLOAT32 = 32,    /* an array that is not float64 is rounded to float32 */
+    FM_TRAIT_SPLITS_ON_CODES = 64,      /* a category stands for its code, never for its value */
+    FM_TRAIT_OWN_CODES = 128,           /* no labels were kept: a pandas category gives its codes */
+    FM_TRAIT_NUMBERS_ARE_NAMES = 256,   /* columns named 0, 1, ... are matched by those names */
+    FM_TRAIT_PREDICTS_CLASS = 512,      /* a prediction is the position of a class */
+    FM_TRAIT_MULTILABEL = 1024,         /* a row can be of several classes */
+    FM_TRAIT_OWN_THRESHOLD = 2048,      /* the likeliest class is not always the library's answer */
 };
 
 /* What a label or a class was in training. Its text is as Python prints it: 7, 0.5, True. */
@@ -156,6 +163,15 @@ FM_API unsigned fm_frame_column_flags(const fm_model *model, size_t column);
 FM_API size_t fm_n_frame_labels(const fm_model *model, size_t column);
 FM_API const char *fm_frame_label(const fm_model *model, size_t column, size_t code);
 FM_API fm_label_kind fm_frame_label_kind(const fm_model *model, size_t column, size_t code);
+
+/* Where the file leaves open which of those lists a feature has, if any: the lists that it could
+ * be, and a bound on the values that it had in training. fm_label then gives the likeliest, or
+ * none. All zero for any other feature. */
+typedef struct fm_label_choice {
+    uint32_t first_list, n_lists, n_codes;
+} fm_label_choice;
+
+FM_API fm_label_choice fm_feature_label_choice(const fm_model *model, size_t feature);
 
 /* Scores n_rows rows of fm_n_features values; NaN marks a missing value. Writes
  * n_rows * fm_n_outputs values to out, which must not overlap rows. Scratch may hold anything.

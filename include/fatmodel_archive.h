@@ -70,6 +70,7 @@ struct fm_signature_header {
     /* From format 2. A list of kinds has a byte, an fm_label_kind, for each label. */
     struct fm_list column_kinds, frame_column_kinds; /* of such lists, one for each column */
     struct fm_list class_kinds;
+    struct fm_list label_choices; /* of fm_label_choice: one for each column, or none */
 };
 
 struct fm_signature_tensor {

@@ -49,7 +49,8 @@ struct column {
     const char *name; /* NULL if the library made it up, as "Column_3" */
     bool categorical;
     struct labels labels;
-    bool has_unseen_code; /* labels.count stands for a label that training never saw */
+    bool has_unseen_code;   /* labels.count stands for a label that training never saw */
+    fm_label_choice choice; /* among the signature's frame_categories */
 };
 
 struct signature {
@@ -63,6 +64,7 @@ struct signature {
     bool unseen_label_is_error;                  /* otherwise it is a missing value */
     bool absent_is_missing;                      /* in a sparse matrix; otherwise it is zero */
     bool gives_probabilities;
+    unsigned row_traits; /* FM_TRAIT_ARRAYS_AS_FLOAT32 to FM_TRAIT_OWN_THRESHOLD */
     struct labels classes;
     /* LightGBM keeps a list for each category column of the training frame, but not which column
      * that was. Readers also put those that they can place into `columns`. */

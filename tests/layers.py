@@ -6,7 +6,7 @@ from graphlib import CycleError, TopologicalSorter
 from pathlib import Path
 
 TABLE = ["variants/table.h", "variants/cpu_features.h"]
-CLIENTS = ["dispatch/loader/", "dispatch/support/", *TABLE]
+CLIENTS = ["dispatch/loader/", "dispatch/rows/", "dispatch/support/", *TABLE]
 PACK = ["variants/", "dispatch/support/", "pack/base/"]
 MODELS = [*PACK, "pack/signature.h", "pack/source.h"]
 PROGRAMS = [*MODELS, "pack/program.h", "pack/codegen/", "llvm-c/"]
@@ -25,14 +25,15 @@ LAYERS = {
     "variants/": [],
     "dispatch/loader/": TABLE,
     "dispatch/support/": [],
-    "dispatch/bind/": ["dispatch/support/"],
+    "dispatch/rows/": [],
+    "dispatch/bind/": ["dispatch/support/", "dispatch/rows/"],
     "dispatch/cli/": CLIENTS,
-    "dispatch/python/": ["dispatch/support/"],
+    "dispatch/python/": ["dispatch/support/", "dispatch/rows/"],
     "pack/base/": PACK,
     "pack/signature.h": PACK,
     "pack/source.h": MODELS,
     "pack/program.h": [*MODELS, "llvm-c/"],
-    "pack/readers/": [*MODELS, *FOREST_IR, *TENSOR_IR],
+    "pack/readers/": [*MODELS, "dispatch/rows/", *FOREST_IR, *TENSOR_IR],
     "pack/codegen/": PROGRAMS,
     "pack/forest/": PROGRAMS,
     "pack/tensor/": [*PROGRAMS, "pack/forest/"],

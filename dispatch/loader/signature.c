@@ -214,6 +214,13 @@ fm_label_kind fm_frame_label_kind(const fm_model *model, size_t column, size_t c
     return kind_in(model, model->header.frame_column_kinds, column, code);
 }
 
+fm_label_choice fm_feature_label_choice(const fm_model *model, size_t feature)
+{
+    const fm_label_choice *found =
+        ITEM(model, model->header.label_choices, feature, fm_label_choice);
+    return found ? *found : (fm_label_choice){0};
+}
+
 size_t fm_n_input_tensors(const fm_model *model)
 {
     return COUNT(model, model->header.inputs, struct fm_signature_tensor);

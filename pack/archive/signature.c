@@ -95,6 +95,11 @@ static void put_columns(struct encoder *e, const struct signature *s,
     for (size_t i = 0; i < s->n_frame_categories; i++)
         put_column(e, header->frame_columns, header->frame_column_kinds, i,
                    &(struct column){.categorical = true, .labels = s->frame_categories[i]});
+    const size_t choice_size = sizeof(fm_label_choice);
+    header->label_choices = reserve(e, s->n_frame_categories ? n_columns : 0, choice_size);
+    for (size_t i = 0; i < header->label_choices.count; i++)
+        store(e, header->label_choices.offset + i * choice_size, &s->columns[i].choice,
+              choice_size);
 }
 
 static struct fm_list put_facts(struct encoder *e, const struct program *program)
@@ -111,7 +116,7 @@ static struct fm_list put_facts(struct encoder *e, const struct program *program
 static uint32_t traits(const struct program *program)
 {
     const struct signature *s = &program->signature;
-    return (program->same_bits ? FM_TRAIT_SAME_BITS : 0) |
+    return s->row_traits | (program->same_bits ? FM_TRAIT_SAME_BITS : 0) |
            (s->gives_probabilities ? FM_TRAIT_PROBABILITIES : 0) |
            (s->unseen_label_is_error ? FM_TRAIT_UNSEEN_LABEL_IS_ERROR : 0) |
            (s->absent_is_missing ? FM_TRAIT_ABSENT_IS_MISSING : 0) |

@@ -64,7 +64,10 @@ static bool read_features(json_object *features, struct catboost_model *model,
         if (!read_feature(source, json_object_array_get_idx(list, i), i, &columns[i],
                           &nan_is_above[i]))
             return fail_in(source->error, "feature %zu: ", i);
+    bool had_names = columns[0].name != NULL;
     drop_made_up_names(columns, model->n_features, "");
+    if (had_names && !columns[0].name)
+        forest->signature.row_traits |= FM_TRAIT_NUMBERS_ARE_NAMES;
     model->nan_is_above = nan_is_above;
     forest->n_features = (int32_t)model->n_features;
     forest->signature.columns = columns;

@@ -96,6 +96,10 @@ bool catboost_read_loss(json_object *info, struct catboost_model *model, struct 
     forest->transform = family->transform;
     forest->signature.objective = *loss ? loss : NULL;
     forest->signature.gives_probabilities = family->classifies;
+    if (strcmp(loss, "MultiLogloss") == 0 || strcmp(loss, "MultiCrossEntropy") == 0)
+        forest->signature.row_traits |= FM_TRAIT_MULTILABEL;
+    if (member(info, "binclass_probability_threshold"))
+        forest->signature.row_traits |= FM_TRAIT_OWN_THRESHOLD;
     return !family->classifies || read_classes(classes, model, &forest->signature.classes) ||
            fail_in(error, "class_params: ");
 }

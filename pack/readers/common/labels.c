@@ -1,8 +1,37 @@
 #include "pack/readers/common/labels.h"
 
+#include <float.h>
+#include <math.h>
+#include <stdlib.h>
 #include <string.h>
 
-/* JSON does not say how wide a float was. */
+/* Whether the float32 has a spelling that a float64 reader takes for another number, as 0.1. */
+static bool has_shorter_spelling(double value)
+{
+    char text[32] = "";
+    for (int digits = 1; digits <= FLT_DECIMAL_DIG; digits++) {
+        (void)snprintf(text, sizeof text, "%.*g", digits, value);
+        if (strtof(text, NULL) == value)
+            break;
+    }
+    return strtod(text, NULL) != value;
+}
+
+/* JSON does not say how wide a float was, but a float32 shows: 0.1 comes as 0.10000000149011612. */
+static bool were_float32(json_object *list)
+{
+    bool shows = false;
+    for (size_t i = 0; i < json_object_array_length(list); i++) {
+        json_object *label = json_object_array_get_idx(list, i);
+        double value = json_object_get_double(label);
+        if (!json_object_is_type(label, json_type_double) ||
+            (isfinite(value) && (fabs(value) > FLT_MAX || (float)value != value)))
+            return false;
+        shows = shows || has_shorter_spelling(value);
+    }
+    return shows;
+}
+
 static fm_label_kind kind_of(json_type type)
 {
     switch (type) {
@@ -41,6 +70,8 @@ bool labels_from_json(const struct source *source, json_object *list, struct lab
         if (!(texts[i] = arena_string(source->arena, text, strlen(text))))
             return fail_memory(source->error);
     }
+    if (were_float32(list))
+        memset(kinds, FM_LABEL_FLOAT32, count);
     return true;
 }
 

@@ -196,6 +196,7 @@ bool read_lightgbm(const struct source *source, struct forest *forest)
         match_field(&lines, header, N_HEADER_KEYS);
     }
     forest->signature.library = "LightGBM";
+    forest->signature.row_traits = FM_TRAIT_ARRAYS_AS_FLOAT32 | FM_TRAIT_SPLITS_ON_CODES;
     forest->linear_zero_band = LIGHTGBM_ZERO_BAND;
     return read_header(source, header, forest) && check_limits(source, lines, forest->n_outputs) &&
            read_trees(source, &lines, forest) && keep_rounds(source, header, forest) &&

@@ -109,6 +109,10 @@ bool xgboost_read_objective(const struct source *source, json_object *learner,
     forest->transform = objective->transform;
     signature->objective = objective->name;
     signature->gives_probabilities = objective->task == GIVES_PROBABILITIES;
+    if (objective->task == GIVES_CLASS)
+        signature->row_traits |= FM_TRAIT_PREDICTS_CLASS;
+    if (forest->n_outputs > 1 && strncmp(objective->name, "binary:", 7) == 0)
+        signature->row_traits |= FM_TRAIT_MULTILABEL;
     return read_base_margin(source, member(learner, "learner_model_param"), forest) &&
            (objective->task == REGRESSES ||
             number_classes(source, forest->n_outputs, &signature->classes));

@@ -113,6 +113,7 @@ bool read_xgboost(const struct document *document, struct forest *forest)
                        json_type_object, source->error);
     forest->rounds_input = forest->sums_in_float = true;
     forest->signature.library = "XGBoost";
+    forest->signature.row_traits |= FM_TRAIT_SPLITS_ON_CODES;
     forest->signature.unseen_label_is_error = forest->signature.absent_is_missing = true;
     return model && read_sizes(learner, forest, source->error) &&
            xgboost_read_objective(source, learner, forest) &&

@@ -1,0 +1,56 @@
+/* What the files of libfatmodel-rows share, with each other and with the Python extension. */
+#ifndef DISPATCH_ROWS_ENCODER_H
+#define DISPATCH_ROWS_ENCODER_H
+
+#include "dispatch/rows/labels.h"
+#include "dispatch/rows/names.h"
+#include "fatmodel_error.h"
+
+/* How one feature's values are read. Whatever differs between models is decided here, from the
+ * archive's traits and flags, so that the code that reads values knows no library. */
+struct rule {
+    const struct label_table *labels; /* NULL for plain numbers */
+    double unseen_code;
+    fm_verdict if_unseen;
+    bool is_category;       /* the rows declare it one, so a label of another type is only unseen */
+    fm_label_choice choice; /* n_lists is 0 unless it is in doubt which labels it has */
+};
+
+struct frame_list {
+    struct label_table table;
+    bool is_placed; /* some feature has these labels, if only presumably */
+};
+
+struct fm_encoder {
+    const fm_model *model;
+    unsigned traits;
+    bool has_doubt; /* about some feature's labels */
+    size_t n_features, n_lists;
+    struct rule *rules;
+    struct label_table *tables; /* for each feature */
+    struct frame_list *lists;
+    struct name_index names; /* empty if a feature has no name */
+    char (*numbers)[12];     /* the names, under FM_TRAIT_NUMBERS_ARE_NAMES */
+};
+
+fm_verdict fmr_encode(const fm_encoder *encoder, const struct rule *rule, const fm_value *value,
+                      double *out);
+
+/* FM_ERR_ARGUMENT unless each feature has one column. `whole` is "frame" or "record". */
+fm_status fmr_check_columns(const fm_encoder *encoder, const fmr_column *columns, const char *whole,
+                            fm_error *error);
+
+/* Passes on a verdict other than FM_TAKEN. Returns FM_ERR_ARGUMENT for a refusal. */
+fm_status fmr_report(const fm_encoder *encoder, const fm_notice *notice,
+                     const fm_listener *listener, fm_error *error);
+
+struct quoted_text {
+    char text[96];
+};
+
+/* In quotes and cut short, with ? for a control character. */
+struct quoted_text fmr_quote(fm_string text);
+/* The feature's name in quotes, or its position. */
+struct quoted_text fmr_column_name(const fm_encoder *encoder, size_t feature);
+
+#endif
