@@ -24,7 +24,7 @@ sources_in = $(sort $(shell find $(1) -name '*.c' 2>/dev/null))
 	pack/build.mk tests/build.mk tests/lint.mk bench/build.mk docs/examples/build.mk
 -include $(shell find $(BUILD) -name venv\* -prune -o -name '*.d' -type f -print 2>/dev/null)
 
-.PHONY: all clean deps deps-build install install-runtime
+.PHONY: all clean deps deps-build install install-runtime install-loader
 all: $(BUILD)/fatmodel $(BUILD)/fatmodel-pack $(BUILD)/libfatmodel.a $(BUILD)/libfatmodel.so
 
 clean:
@@ -34,8 +34,8 @@ clean:
 
 BUILD_PACKAGES := gcc libc6-dev clang-19 lld-19 llvm-19 llvm-19-dev libarchive-dev libxxhash-dev \
 	libzydis-dev libjson-c-dev libprotobuf-c-dev protobuf-c-compiler libonnx-dev libcpuinfo-dev \
-	libicu-dev
-TEST_PACKAGES := g++ libcunit1-dev libclang-rt-19-dev clang-format-19 clang-tidy-19 pkg-config \
+	libicu-dev libjsmn-dev
+TEST_PACKAGES := g++ libcunit1-dev libclang-rt-19-dev clang-format-19 clang-tidy-19 pkg-config cmake \
 	python3 python3-venv python3-dev libgomp1 libstb-dev locales git musl-tools qemu-user qemu-system-arm \
 	bochs bochs-term vgabios \
 	gcc-aarch64-linux-gnu libc6-dev-arm64-cross gcc-arm-linux-gnueabihf libc6-dev-armhf-cross
@@ -53,7 +53,7 @@ deps deps-build:
 	as_root="$$([ "$$(id -u)" = 0 ] || echo sudo) env DEBIAN_FRONTEND=noninteractive"; \
 	$$as_root apt-get update -qq && $$as_root apt-get install -y -qq --no-install-recommends $$missing
 
-# ---- Installing: install-runtime leaves out the packer, and so needs no LLVM ----
+# ---- Installing: only the packer needs LLVM, and install-loader only a C compiler and xxhash.h ----
 
 BINDIR ?= $(PREFIX)/bin
 LIBDIR ?= $(PREFIX)/lib
@@ -70,12 +70,19 @@ printf '%s\n' 'prefix=$(PREFIX)' 'libdir=$(LIBDIR)' 'includedir=$(INCLUDEDIR)' '
 	'Libs: -L$${libdir} -l$(1)' $(3) > "$(DESTDIR)$(LIBDIR)/pkgconfig/$(1).pc"
 endef
 
-install-runtime: runtime
-	install -d "$(DESTDIR)$(BINDIR)" "$(DESTDIR)$(INCLUDEDIR)" "$(DESTDIR)$(LIBDIR)/pkgconfig"
-	install -m 755 $(BUILD)/fatmodel "$(DESTDIR)$(BINDIR)"
-	install -m 644 include/fatmodel.h include/fatmodel_bind.h include/fatmodel_rows.h \
-		"$(DESTDIR)$(INCLUDEDIR)"
+install-loader: loader
+	install -d "$(DESTDIR)$(INCLUDEDIR)" "$(DESTDIR)$(LIBDIR)/pkgconfig" "$(DESTDIR)$(LIBDIR)/cmake/fatmodel"
+	install -m 644 include/fatmodel.h "$(DESTDIR)$(INCLUDEDIR)"
 	$(call install_library,fatmodel,Runs the best variant of a compiled model)
+	for file in fatmodel-config.cmake fatmodel-config-version.cmake; do \
+		sed -e 's|@VERSION@|$(VERSION)|' \
+			-e "s|@INCLUDEDIR_FROM_LIBDIR@|$$(realpath -ms --relative-to="$(LIBDIR)" "$(INCLUDEDIR)")|" \
+			dispatch/cmake/$$file.in > "$(DESTDIR)$(LIBDIR)/cmake/fatmodel/$$file" || exit; done
+
+install-runtime: runtime install-loader
+	install -d "$(DESTDIR)$(BINDIR)"
+	install -m 755 $(BUILD)/fatmodel "$(DESTDIR)$(BINDIR)"
+	install -m 644 include/fatmodel_bind.h include/fatmodel_rows.h "$(DESTDIR)$(INCLUDEDIR)"
 	$(call install_library,fatmodel-rows,Turns names and labels into rows,'Requires: fatmodel')
 	$(call install_library,fatmodel-bind,Feeds a compiled model by name, \
 		'Requires: fatmodel' 'Libs.private: -ljson-c')

@@ -1,5 +1,5 @@
 # The loader and the command line. Neither needs LLVM.
-# xxHash and ICU's UTF-8 macros are used as headers, which a cross compiler finds after its own.
+# xxHash, jsmn and ICU's UTF-8 macros are used as headers, which a cross compiler finds after its own.
 XXHASH_CFLAGS ?= -idirafter /usr/include
 
 # In a folder named system/, the start of a file's name says which systems it is for.
@@ -17,7 +17,7 @@ CLI_SOURCES := $(sort $(call system_sources,linux,dispatch/cli) $(SUPPORT_SOURCE
 MINIMAL_CLI_SOURCES := $(CLI_SOURCES)
 LOADER_OBJECTS := $(LOADER_SOURCES:%.c=$(BUILD)/runtime/%.o)
 CLI_OBJECTS := $(CLI_SOURCES:%.c=$(BUILD)/runtime/%.o)
-CLI_LIBS := -lcpuinfo -ljson-c -lm -pthread
+CLI_LIBS := -lcpuinfo -lm -pthread
 RUNTIME_CFLAGS := $(HOSTED_CFLAGS) -fPIC -fvisibility=hidden
 SONAME := libfatmodel.so.0
 

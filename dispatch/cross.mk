@@ -14,7 +14,7 @@ CROSS_LDFLAGS ?=
 AARCH64_CC ?= aarch64-linux-gnu-gcc
 AARCH64_AR ?= aarch64-linux-gnu-ar
 MINGW ?= x86_64-w64-mingw32-
-MINGW_PACKAGES := gcc-mingw-w64-x86-64-win32 libxxhash-dev libicu-dev
+MINGW_PACKAGES := gcc-mingw-w64-x86-64-win32 libxxhash-dev libicu-dev libjsmn-dev
 ZIG_VERSION := 0.13.0
 ZIG_VENV ?= $(BUILD)/venv-zig
 ZIG_READY := $(ZIG_VENV)/ready
@@ -111,7 +111,7 @@ $(ZIG_READY):
 
 .PHONY: mingw
 mingw:
-	@command -v $(MINGW)gcc > /dev/null || $(MAKE) --no-print-directory deps PACKAGES='$(MINGW_PACKAGES)'
+	@$(MAKE) --no-print-directory deps PACKAGES='$(MINGW_PACKAGES)'
 
 $(eval $(call cross_runtime,aarch64,linux,$(AARCH64_CC),$(AARCH64_AR),-static))
 $(eval $(call cross_runtime,musl,linux,musl-gcc,$(AR),-static))
@@ -126,3 +126,19 @@ windows: $(BUILD)/windows/fatmodel.exe $(BUILD)/windows/fatmodel.dll
 macos: $(foreach arch,arm64 x86_64,$(addprefix $(BUILD)/macos-$(arch)/,fatmodel libfatmodel.dylib))
 
 test-e2e: musl
+
+# The files of tests/ports are not named test_*, so `make test` needs none of these tools.
+PORTS_FILES = windows macos $(BUILD)/windows/_native.pyd $(BUILD)/macos-arm64/_native.abi3.so \
+	$(BUILD)/macos-x86_64/_native.abi3.so
+.PHONY: test-ports lint-ports
+test-ports:
+	$(MAKE) deps
+	$(MAKE) deps PACKAGES='$(MINGW_PACKAGES) wine wine64'
+	$(MAKE) -j$(JOBS) venv all $(PORTS_FILES) lint-ports
+	FATMODEL_BUILD=$(abspath $(BUILD)) OMP_NUM_THREADS=1 $(PYTHON) -m pytest tests/ports/check_*.py $(PYTEST_FLAGS)
+
+lint-ports: mingw $(ZIG_READY)
+	$(call tidy,$(wildcard dispatch/*/system/windows*.c),--target=x86_64-w64-mingw32 $(HOSTED_CFLAGS) \
+		$(CFLAGS_windows) $(CLIENT_CFLAGS_windows))
+	$(call tidy,$(wildcard dispatch/*/system/macos*.c),--target=arm64-apple-macos11 $(HOSTED_CFLAGS) \
+		-isystem $(ZIG_VENV)/lib/*/site-packages/ziglang/lib/libc/include/any-macos-any)

@@ -1,5 +1,5 @@
-/* What the commands of `fatmodel` share. The static builds and the runtime wheels define
- * CLI_MINIMAL: they have no json-c or cpuinfo. */
+/* What the commands of `fatmodel` share. Cross builds define CLI_MINIMAL, and do without
+ * cpuinfo. */
 #ifndef DISPATCH_CLI_CLI_H
 #define DISPATCH_CLI_CLI_H
 

@@ -11,7 +11,14 @@
 #include "dispatch/cli/host_description.h"
 #include "variants/table.h"
 
-enum { OPTION_HOST = CLI_FIRST_OPTION, OPTION_CPU, OPTION_JSON, OPTION_LIST, N_CACHES = 4 };
+enum {
+    OPTION_HOST = CLI_FIRST_OPTION,
+    OPTION_CPU,
+    OPTION_OS,
+    OPTION_JSON,
+    OPTION_LIST,
+    N_CACHES = 4
+};
 
 static const char *const cache_names[N_CACHES] = {"l1i", "l1d", "l2", "l3"};
 
@@ -108,6 +115,7 @@ static int run_host(int argc, char **argv)
     static const struct option names[] = {
         {"host", required_argument, NULL, OPTION_HOST},
         {"cpu", required_argument, NULL, OPTION_CPU},
+        {"os", required_argument, NULL, OPTION_OS},
         {"disable", required_argument, NULL, CLI_DISABLE},
         {"json", no_argument, NULL, OPTION_JSON},
         {"list-cpus", no_argument, NULL, OPTION_LIST},
@@ -126,11 +134,15 @@ static int run_host(int argc, char **argv)
         }
         if (option == OPTION_JSON)
             as_json = true;
+        else if (option == OPTION_OS)
+            described.os = optarg;
         else if (described.origin != HOST_LIVE)
             return cli_usage(&host_command, "host describes one host; `select` takes several");
         else
-            described = (struct described_host){
-                .origin = option == OPTION_HOST ? HOST_FILE : HOST_CPU_NAME, .name = optarg};
+            described =
+                (struct described_host){.origin = option == OPTION_HOST ? HOST_FILE : HOST_CPU_NAME,
+                                        .name = optarg,
+                                        .os = described.os};
     }
     if (optind != argc)
         return cli_usage(&host_command, "unexpected argument '%s'", argv[optind]);
@@ -153,6 +165,7 @@ const struct command host_command = {
             "  --host FILE      describe another host, from its `fatmodel host --json`, its\n"
             "                   /proc/cpuinfo or a CPUID dump; - is standard input\n"
             "  --cpu NAME       describe a processor, such as haswell or graviton2\n"
+            "  --os NAME        take its system for linux, windows or macos\n"
             "  --list-cpus      list the names that --cpu takes\n"
             "  --disable A,B    hide these processor features\n"
             "  --json           print JSON, which --host reads back\n",

@@ -4,6 +4,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <strings.h>
 
 #include "dispatch/cli/cli.h"
 #include "variants/table.h"
@@ -33,6 +34,14 @@ static int read_host_file(struct described_host *described)
     return status;
 }
 
+bool system_named(const char *name, fm_system *system)
+{
+    for (*system = FM_SYSTEM_LINUX; *system <= FM_SYSTEM_MACOS; ++*system)
+        if (strcasecmp(name, fm_system_name(*system)) == 0)
+            return true;
+    return false;
+}
+
 int host_describe(struct described_host *described, const fm_options *options)
 {
     fm_error error = {.size = sizeof error};
@@ -44,6 +53,10 @@ int host_describe(struct described_host *described, const fm_options *options)
     if (described->origin == HOST_CPU_NAME &&
         !host_from_cpu_name(described->name, &described->host, &error))
         return cli_report(&error);
+    if (described->os && !system_named(described->os, &described->host.system)) {
+        cli_error("--os takes linux, windows or macos, not '%s'", described->os);
+        return CLI_USAGE;
+    }
     if (fm_host_disable(&described->host, options, &error) != FM_OK)
         return cli_report(&error);
     return CLI_DONE;

@@ -12,6 +12,7 @@ enum host_origin { HOST_LIVE, HOST_FILE, HOST_CPU_NAME };
 struct described_host {
     enum host_origin origin;
     const char *name; /* the file's path, or the processor's name */
+    const char *os;   /* replaces the system that the origin gives; may be NULL */
     fm_host host;
     bool linux_names; /* it came from /proc/cpuinfo, so speak of features in those words */
 };
@@ -23,6 +24,9 @@ int host_describe(struct described_host *described, const fm_options *options);
 /* Takes `fatmodel host --json`, /proc/cpuinfo or a CPUID dump. text[size] is NUL; text is changed.
  */
 bool host_parse(char *text, size_t size, struct described_host *described, fm_error *error);
+bool host_parse_json(char *text, fm_host *host, fm_error *error);
+/* Takes what fm_system_name gives, in any letter case. */
+bool system_named(const char *name, fm_system *system);
 /* After a failure the message suggests names. */
 bool host_from_cpu_name(const char *name, fm_host *host, fm_error *error);
 

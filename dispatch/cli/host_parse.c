@@ -4,10 +4,6 @@
 #include <string.h>
 #include <strings.h>
 
-#ifndef CLI_MINIMAL
-#include <json-c/json.h>
-#endif
-
 #include "dispatch/cli/host_description.h"
 #include "fatmodel_error.h"
 #include "variants/table.h"
@@ -16,66 +12,6 @@
 #define SPACES " \t\r\n"
 
 enum { CPUID_FIELDS = 6 };
-
-#ifdef CLI_MINIMAL
-static bool parse_json(const char *text, fm_host *host, fm_error *error)
-{
-    (void)text, (void)host;
-    return fail(error, "this static build does not read JSON; give it a copy of /proc/cpuinfo");
-}
-#else
-static const char *string_of(json_object *value)
-{
-    return json_object_is_type(value, json_type_string) ? json_object_get_string(value) : NULL;
-}
-
-static bool take_json(json_object *root, fm_host *host, fm_error *error)
-{
-    const char *os = string_of(json_object_object_get(root, "os"));
-    const char *arch = string_of(json_object_object_get(root, "arch"));
-    json_object *features = json_object_object_get(root, "features");
-    if (!arch || !json_object_is_type(features, json_type_array))
-        return fail(error,
-                    "expected \"arch\" and a list \"features\", as `fatmodel host --json` writes");
-    while (os && strcasecmp(os, fm_system_name(host->system)) != 0)
-        if (host->system++ == FM_SYSTEM_MACOS)
-            return fail(error, "\"os\" is \"%.40s\", not linux, windows or macos", os);
-    if (strcasecmp(arch, "x86_64") == 0)
-        host->arch = FM_ARCH_X86_64;
-    else if (strcasecmp(arch, "aarch64") == 0)
-        host->arch = FM_ARCH_AARCH64;
-    else if (strcasecmp(arch, "other") != 0)
-        return fail(error, "\"arch\" is \"%.40s\", not x86_64, aarch64 or other", arch);
-    for (size_t i = 0; i < json_object_array_length(features); i++) {
-        const char *name = string_of(json_object_array_get_idx(features, i));
-        if (!name)
-            return fail(error, "item %zu of \"features\" is not a string", i + 1);
-        host->features |= fm_cpu_feature(name); /* a newer loader may know more */
-    }
-    return true;
-}
-
-static bool parse_json(const char *text, fm_host *host, fm_error *error)
-{
-    json_tokener *tokener = json_tokener_new();
-    if (!tokener)
-        return fail(error, "out of memory");
-    json_object *root = json_tokener_parse_ex(tokener, text, -1);
-    const char *end = text + json_tokener_get_parse_end(tokener);
-    bool ok;
-    if (!root)
-        ok = fail(error, "invalid JSON at byte %td: %s", end - text,
-                  json_tokener_error_desc(json_tokener_get_error(tokener)));
-    else if (end[strspn(end, SPACES)])
-        ok = fail(error, "text follows the JSON at byte %td; give each host its own file",
-                  end - text);
-    else
-        ok = take_json(root, host, error);
-    json_object_put(root);
-    json_tokener_free(tokener);
-    return ok;
-}
-#endif
 
 /* What the lines have said so far. */
 struct findings {
@@ -245,7 +181,7 @@ bool host_parse(char *text, size_t size, struct described_host *described, fm_er
         text += 3;
     make_spacing_plain(text);
     if (text[strspn(text, SPACES)] == '{')
-        return parse_json(text, &described->host, error);
+        return host_parse_json(text, &described->host, error);
     struct findings found = {.list = UINT64_MAX, .common = UINT64_MAX};
     for (size_t number = 1; text; number++)
         if (!take_line(&found, strsep(&text, "\n"), number, error))

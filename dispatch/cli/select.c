@@ -7,7 +7,7 @@
 #include "dispatch/cli/cli.h"
 #include "dispatch/cli/host_description.h"
 
-enum { OPTION_HOST = CLI_FIRST_OPTION, OPTION_CPU, OPTION_EXPLAIN, OPTION_JSON };
+enum { OPTION_HOST = CLI_FIRST_OPTION, OPTION_CPU, OPTION_OS, OPTION_EXPLAIN, OPTION_JSON };
 
 struct choice {
     struct described_host described;
@@ -17,7 +17,7 @@ struct choice {
 };
 
 struct request {
-    const char *path;
+    const char *path, *os;
     fm_options options;
     bool explain, as_json;
     size_t n_choices;
@@ -177,6 +177,7 @@ static int parse_arguments(int argc, char **argv, struct request *request)
     static const struct option names[] = {
         {"host", required_argument, NULL, OPTION_HOST},
         {"cpu", required_argument, NULL, OPTION_CPU},
+        {"os", required_argument, NULL, OPTION_OS},
         {"explain", no_argument, NULL, OPTION_EXPLAIN},
         {"json", no_argument, NULL, OPTION_JSON},
         {"variant", required_argument, NULL, CLI_VARIANT},
@@ -193,6 +194,7 @@ static int parse_arguments(int argc, char **argv, struct request *request)
             add_host(request, HOST_FILE, optarg);
         for (char *names_left = option == OPTION_CPU ? optarg : NULL; names_left;)
             add_host(request, HOST_CPU_NAME, strsep(&names_left, ","));
+        request->os = option == OPTION_OS ? optarg : request->os;
         has_files |= option == OPTION_HOST;
         request->explain |= option == OPTION_EXPLAIN;
         request->as_json |= option == OPTION_JSON;
@@ -227,8 +229,10 @@ static int answer(struct request *request)
     int status = cli_inspect(request->path, &request->model);
     if (status == CLI_DONE)
         status = check_data(request);
-    for (size_t i = 0; status == CLI_DONE && i < request->n_choices; i++)
+    for (size_t i = 0; status == CLI_DONE && i < request->n_choices; i++) {
+        request->choices[i].described.os = request->os;
         status = host_describe(&request->choices[i].described, &request->options);
+    }
     if (status != CLI_DONE)
         return status;
     for (size_t i = 0; i < request->n_choices; i++) {
@@ -272,6 +276,7 @@ const struct command select_command = {
         "  --host FILE...   ask about other hosts, from their `fatmodel host --json`, their\n"
         "                   /proc/cpuinfo or a CPUID dump; - is standard input\n"
         "  --cpu NAME       ask about processors, such as haswell or znver3,graviton2\n"
+        "  --os NAME        take the hosts' system for linux, windows or macos\n"
         "  --explain        name what each rejected variant lacks\n"
         "  --json           print JSON\n"
         "  --variant NAME   ask whether the hosts can run this variant\n"

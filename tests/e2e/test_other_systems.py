@@ -83,3 +83,22 @@ def test_assembly_that_uses_the_red_zone_is_for_linux_only(cli, pack, tmp_path):
     found, message = fits(cli, archive, tmp_path, "windows", "nehalem")
     assert found == {"linux-only"}
     assert "its assembly" in message
+
+
+def test_os_names_the_system_of_a_described_host(cli, fixtures):
+    hosts = {
+        system: json.loads(cli("host", "--os", system, "--cpu", "haswell", "--json").stdout)
+        for system in ("linux", "windows", "macos")
+    }
+    assert [host["os"] for host in hosts.values()] == list(hosts)
+    assert len({host["fingerprint"] for host in hosts.values()}) == 3
+    asked = ["--cpu", "apple-m1", "--os", "macOS"]
+    assert cli("select", fixtures / "format-2/forest.fatm", *asked).stdout == "armv8.2\n"
+    assert "Linux only" in cli("select", fixtures / "format-1/forest.fatm", *asked, status=3).stderr
+    assert "windows or macos" in cli("host", "--os", "plan9", status=2).stderr
+
+
+def test_a_static_command_reads_json(cli, run, build):
+    described = cli("host", "--cpu", "apple-m1", "--os", "macos", "--json").stdout
+    done = run(build / "musl/fatmodel", "host", "--host", "-", "--json", input=described)
+    assert done.stdout == described

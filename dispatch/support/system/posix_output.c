@@ -17,7 +17,7 @@ static _Thread_local sigset_t mask_before;
 
 static void remove_pending_and_die(int signal_number)
 {
-    output_remove_pending();
+    output_remove_pending(); // NOLINT(bugprone-signal-handler): it calls only unlink
     signal(signal_number, SIG_DFL);
     raise(signal_number);
 }
