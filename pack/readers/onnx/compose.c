@@ -1,5 +1,7 @@
 #include "pack/readers/onnx/compose.h"
 
+#include <math.h>
+
 struct value *filled(struct builder *b, struct value *scalar, struct dims shape)
 {
     return tensor_broadcast_to(b, tensor_reshape(b, scalar, NO_DIMS), shape);
@@ -150,6 +152,30 @@ struct value *softplus(struct builder *b, struct value *x)
 {
     struct value *small = tensor_unary(b, OP_EXP, times(b, tensor_unary(b, OP_ABS, x), -1));
     return add(b, maximum(b, x, like(b, x, 0)), tensor_unary(b, OP_LOG1P, small));
+}
+
+struct value *gelu_of(struct builder *b, struct value *x, bool with_tanh)
+{
+    struct value *odd;
+    if (with_tanh) {
+        struct value *cubic = add(b, x, times(b, multiply(b, multiply(b, x, x), x), 0.044715));
+        odd = tensor_unary(b, OP_TANH, times(b, cubic, M_2_SQRTPI * M_SQRT1_2));
+    } else {
+        odd = tensor_unary(b, OP_ERF, times(b, x, M_SQRT1_2));
+    }
+    return multiply(b, times(b, x, 0.5), plus(b, odd, 1));
+}
+
+struct value *swish_of(struct builder *b, struct value *x, double slope)
+{
+    return multiply(b, x, tensor_unary(b, OP_LOGISTIC, times(b, x, slope)));
+}
+
+struct value *nan_as_lowest(struct builder *b, struct value *x)
+{
+    if (!fm_dtype_is_float(x->type.dtype))
+        return x;
+    return tensor_select(b, unequal(b, x, x), like(b, x, -INFINITY), x);
 }
 
 struct value *matmul(struct builder *b, struct value *x, struct value *y)

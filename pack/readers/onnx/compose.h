@@ -91,6 +91,10 @@ struct value *arg_extreme(struct builder *b, enum opcode code, struct value *x, 
 struct value *softmax(struct builder *b, struct value *x, int axis);
 struct value *log_softmax(struct builder *b, struct value *x, int axis);
 struct value *softplus(struct builder *b, struct value *x);
+struct value *gelu_of(struct builder *b, struct value *x, bool with_tanh);
+struct value *swish_of(struct builder *b, struct value *x, double slope);
+/* Minus infinity for each NaN, which max pooling passes over. */
+struct value *nan_as_lowest(struct builder *b, struct value *x);
 struct value *matmul(struct builder *b, struct value *x, struct value *y); /* NumPy's */
 /* x times the transpose of a matrix: a dense layer whose weights are [outputs, inputs]. */
 struct value *dense(struct builder *b, struct value *x, struct value *weights);

@@ -6,35 +6,9 @@
 
 #include "pack/readers/onnx/compose.h"
 #include "pack/readers/onnx/origin.h"
+#include "pack/readers/onnx_file/newer.h"
 
 enum { SPARE_OPERANDS = 12 }; /* more than any op has optional inputs or outputs */
-
-static const struct onnx_op *const standard_tables[] = {
-    onnx_elementwise_ops, onnx_shape_ops,         onnx_generator_ops,
-    onnx_slicing_ops,     onnx_indexing_ops,      onnx_product_ops,
-    onnx_reduction_ops,   onnx_normalization_ops, onnx_window_ops,
-    onnx_resize_ops,      onnx_sampling_ops,      onnx_quantization_ops,
-    onnx_attention_ops,   onnx_recurrent_ops,     onnx_control_ops,
-    onnx_sequence_ops,    onnx_loss_ops,          NULL,
-};
-static const struct onnx_op *const ml_tables[] = {onnx_ml_feature_ops, onnx_ml_model_ops, NULL};
-
-static bool is_ml(const Onnx__NodeProto *node)
-{
-    return onnx_same_domain(node->domain, "ai.onnx.ml");
-}
-
-static const struct onnx_op *find_op(const Onnx__NodeProto *node)
-{
-    if (!is_ml(node) && !onnx_same_domain(node->domain, ""))
-        return NULL;
-    for (const struct onnx_op *const *table = is_ml(node) ? ml_tables : standard_tables; *table;
-         table++)
-        for (const struct onnx_op *op = *table; op->name; op++)
-            if (strcmp(op->name, node->op_type) == 0)
-                return op;
-    return NULL;
-}
 
 void onnx_bind(struct onnx_reader *reader, struct scope *scope, const char *name,
                struct operand operand)
@@ -70,7 +44,7 @@ bool onnx_has_word(const char *words, const char *word)
 static void check_call(struct call *c, const struct onnx_op *op)
 {
     const Onnx__NodeProto *node = c->node;
-    int newest = is_ml(node) ? ONNX_MAX_ML_OPSET : ONNX_MAX_OPSET;
+    int newest = onnx_find_domain(node)->newest_opset;
     if (c->opset < 1)
         refuse(c, "the model imports no opset for its domain");
     if (c->opset > newest)
@@ -142,32 +116,22 @@ static void inline_function(struct call *c, const Onnx__FunctionProto *function)
         c->results[i] = look_up(c->reader, &scope, function->output[i]);
 }
 
-static const Onnx__FunctionProto *find_function(struct call *c)
+static const Onnx__AttributeProto *passed_attribute(struct call *c, const char *name)
 {
-    const Onnx__FunctionProto *found = NULL;
-    for (size_t i = 0; i < c->reader->model->n_functions; i++) {
-        const Onnx__FunctionProto *function = c->reader->model->functions[i];
-        if (strcmp(function->name, c->node->op_type) != 0 ||
-            !onnx_same_domain(function->domain, c->node->domain))
-            continue;
-        if (found)
-            refuse(c,
-                   "overloaded functions are not supported: run onnx.inliner on the model first");
-        found = function;
+    const Onnx__FunctionProto *function = c->scope->function;
+    const Onnx__AttributeProto *given = onnx_attribute(c->scope->caller, name);
+    if (given)
+        return given;
+    const Onnx__NodeProto *defaults = onnx_recall(c->reader, function);
+    if (!defaults && !(defaults = onnx_function_defaults(c->reader->source, function))) {
+        onnx_adopt_error(c->reader);
+        return NULL;
     }
-    return found;
+    onnx_remember(c->reader, function, defaults);
+    return onnx_attribute(defaults, name);
 }
 
-static bool has_default_attributes(const Onnx__FunctionProto *function)
-{
-    enum { ATTRIBUTE_PROTO_FIELD = 11 }; /* newer than the onnx.proto that we are built with */
-    for (unsigned i = 0; i < function->base.n_unknown_fields; i++)
-        if (function->base.unknown_fields[i].tag == ATTRIBUTE_PROTO_FIELD)
-            return true;
-    return false;
-}
-
-/* In a function, an attribute may stand for one of the caller's. */
+/* In a function, an attribute may stand for one of the caller's, or for its default. */
 static void resolve_attributes(struct call *c)
 {
     size_t count = c->node->n_attribute;
@@ -182,16 +146,11 @@ static void resolve_attributes(struct call *c)
     for (size_t i = 0; i < count; i++) {
         const Onnx__AttributeProto *own = c->node->attribute[i];
         const Onnx__AttributeProto *meant =
-            *own->ref_attr_name ? onnx_attribute(c->scope->caller, own->ref_attr_name) : own;
+            *own->ref_attr_name ? passed_attribute(c, own->ref_attr_name) : own;
         if (meant) {
             copies[i] = *meant;
             copies[i].name = own->name;
             list[node->n_attribute++] = &copies[i];
-        } else if (has_default_attributes(c->scope->function)) {
-            refuse(c,
-                   "a function's default for attribute '%s' is not supported: run onnx.inliner on "
-                   "the model first",
-                   own->ref_attr_name);
         }
     }
     c->node = node;
@@ -215,10 +174,12 @@ static void lower_node(struct call *c, struct scope *scope)
     c->operands = onnx_allocate(c->reader, n_in, sizeof *c->operands);
     c->results = onnx_allocate(c->reader, n_out, sizeof *c->results);
     c->opset = opset_of(c);
-    const struct onnx_op *op = find_op(node);
-    const Onnx__FunctionProto *function = op ? NULL : find_function(c);
+    const struct onnx_op *op = onnx_find_op(node);
+    /* A model's own function goes before our reading of a vendor's op. */
+    bool is_standard = op && strcmp(node->domain, "com.microsoft") != 0;
+    const Onnx__FunctionProto *function = is_standard ? NULL : onnx_find_function(c->reader, node);
     if (!op && !function)
-        refuse(c, "this op%s%s is not supported", *node->domain ? " of " : "", node->domain);
+        onnx_refuse_op(c);
     for (size_t i = 0; i < node->n_input && tensor_ok(c->b); i++)
         if (*node->input[i])
             c->operands[i] = look_up(c->reader, scope, node->input[i]);
@@ -226,10 +187,10 @@ static void lower_node(struct call *c, struct scope *scope)
         resolve_attributes(c);
     if (!tensor_ok(c->b))
         return;
-    if (op)
-        lower_op(c, op);
-    else
+    if (function)
         inline_function(c, function);
+    else if (op)
+        lower_op(c, op);
     for (size_t i = 0; i < node->n_output; i++) {
         if (!wants_output(c, i))
             continue;

@@ -9,8 +9,6 @@
 #include "pack/tensor/builder.h"
 
 enum {
-    ONNX_MAX_OPSET = 27,
-    ONNX_MAX_ML_OPSET = 5,
     ONNX_MAX_GRAPH_DEPTH = 32, /* of subgraphs and function calls together */
     ONNX_MAX_TABLE = 1 << 24,  /* entries of a table that a lowering makes */
     ONNX_ANY = 1 << 20,        /* as a count of inputs */
@@ -85,7 +83,23 @@ extern const struct onnx_op onnx_attention_ops[], onnx_control_ops[], onnx_eleme
     onnx_generator_ops[], onnx_indexing_ops[], onnx_loss_ops[], onnx_normalization_ops[],
     onnx_product_ops[], onnx_quantization_ops[], onnx_recurrent_ops[], onnx_reduction_ops[],
     onnx_resize_ops[], onnx_sampling_ops[], onnx_sequence_ops[], onnx_shape_ops[],
-    onnx_slicing_ops[], onnx_window_ops[], onnx_ml_feature_ops[], onnx_ml_model_ops[];
+    onnx_slicing_ops[], onnx_window_ops[], onnx_ml_feature_ops[], onnx_ml_model_ops[],
+    onnx_signal_ops[], onnx_fused_ops[], onnx_fused_attention_ops[];
+
+/* ---- catalogue.c. What is not found is NULL. ---- */
+
+struct onnx_domain {
+    const char *name;
+    int newest_opset;
+    const struct onnx_op *const *tables;
+};
+
+const struct onnx_domain *onnx_find_domain(const Onnx__NodeProto *node);
+const struct onnx_op *onnx_find_op(const Onnx__NodeProto *node);
+const Onnx__FunctionProto *onnx_find_function(struct onnx_reader *reader,
+                                              const Onnx__NodeProto *node);
+/* Refuses a node that is neither, and lists all such ops of the model. */
+void onnx_refuse_op(struct call *c);
 
 /* ---- lower.c: graphs ---- */
 

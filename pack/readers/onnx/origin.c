@@ -3,10 +3,11 @@
 
 #include <string.h>
 
-/* metadata_props is newer than the onnx.proto that we are built with. PyTorch puts a stack trace
- * there, whose frames read: File "net.py", line 31, in forward */
-enum { METADATA_FIELD = 9, LONGEST_PATH = 4096 };
+#include "pack/readers/onnx_file/newer.h"
 
+enum { LONGEST_PATH = 4096 };
+
+/* PyTorch puts a stack trace in a node's metadata: File "net.py", line 31, in forward */
 struct frame {
     const char *file, *line;
     int file_length, line_length;
@@ -30,12 +31,9 @@ const char *onnx_node_place(struct arena *arena, const Onnx__NodeProto *node, si
                             const char *outer)
 {
     struct frame frame = {"", "", 0, 0};
-    for (unsigned i = 0; i < node->base.n_unknown_fields; i++) {
-        const ProtobufCMessageUnknownField *field = &node->base.unknown_fields[i];
-        if (field->tag == METADATA_FIELD)
-            find_last_frame((const char *)field->data, (const char *)field->data + field->len,
-                            &frame);
-    }
+    struct bytes entry;
+    for (size_t i = 0; (entry = onnx_node_metadata(node, i)).data; i++)
+        find_last_frame((const char *)entry.data, (const char *)entry.data + entry.size, &frame);
     bool named = *node->name, traced = frame.file_length;
     return arena_format(arena, "%.400s%snode %zu%s%.120s%s (%.60s%s%.*s%s%.*s)", outer ? outer : "",
                         outer ? ", in it " : "", index, named ? " '" : "", node->name,

@@ -4,6 +4,8 @@
 
 #include <string.h>
 
+#include "pack/readers/onnx_file/newer.h"
+
 struct scan {
     const unsigned char *file;
     size_t n_messages, n_nodes;
@@ -67,6 +69,11 @@ static bool scan_message(struct scan *scan, const ProtobufCMessageDescriptor *ty
             !read_payload(&at, end, tag & 7, &length))
             return fail(scan->error, "byte %td: a field of %s is cut short or damaged", place,
                         type->short_name);
+        if (!onnx_knows_field(type, tag >> 3))
+            return fail(scan->error,
+                        "byte %td: field %u of %s is damaged, or is from a newer ONNX and may "
+                        "change the answers",
+                        place, (unsigned)(tag >> 3), type->short_name);
         const ProtobufCFieldDescriptor *field =
             protobuf_c_message_descriptor_get_field(type, (unsigned)(tag >> 3));
         if (field && field->type == PROTOBUF_C_TYPE_MESSAGE) {
@@ -151,29 +158,33 @@ static void fill_absent_strings(ProtobufCMessage *message)
     }
 }
 
-static bool unpack(const struct source *source, Onnx__ModelProto **model)
+void *onnx_unpack(const struct source *source, const ProtobufCMessageDescriptor *type,
+                  struct bytes bytes)
 {
-    struct bytes file = source->bytes;
-    struct scan scan = {.file = file.data, .error = source->error};
-    if (!scan_message(&scan, &onnx__model_proto__descriptor, file.data, file.data + file.size, 0))
-        return false;
+    struct scan scan = {.file = bytes.data, .error = source->error};
+    if (!scan_message(&scan, type, bytes.data, bytes.data + bytes.size, 0))
+        return NULL;
     struct pool pool = {.arena = source->arena};
     ProtobufCAllocator allocator = {pool_allocate, pool_free, &pool};
-    *model = onnx__model_proto__unpack(&allocator, file.size, file.data);
-    if (pool.exhausted)
-        return fail_memory(source->error);
-    if (!*model)
-        return fail(source->error, "not an ONNX model: a field has the wrong type");
-    if (!(*model)->graph)
-        return fail(source->error, "the ONNX model has no graph");
-    fill_absent_strings(&(*model)->base);
-    return true;
+    ProtobufCMessage *message = protobuf_c_message_unpack(type, &allocator, bytes.size, bytes.data);
+    if (pool.exhausted || !message) {
+        error_set(source->error, "%s",
+                  pool.exhausted ? "out of memory"
+                                 : "not an ONNX model: a field has the wrong type");
+        return NULL;
+    }
+    fill_absent_strings(message);
+    return message;
 }
 
 const Onnx__ModelProto *onnx_decode(const struct source *source)
 {
-    Onnx__ModelProto *model = NULL;
-    return unpack(source, &model) ? model : NULL;
+    const Onnx__ModelProto *model =
+        onnx_unpack(source, &onnx__model_proto__descriptor, source->bytes);
+    if (!model || model->graph)
+        return model;
+    error_set(source->error, "the ONNX model has no graph");
+    return NULL;
 }
 
 bool onnx_same_domain(const char *a, const char *b)

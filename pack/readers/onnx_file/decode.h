@@ -17,6 +17,9 @@ enum { ONNX_MAX_NODES = 1000000 }; /* in the file, and again after inlining and 
 /* The model lives in the source's arena. It has a graph, and no string in it is NULL: an absent
  * one is "". Other absent members are still NULL. Returns NULL after filling source->error. */
 const Onnx__ModelProto *onnx_decode(const struct source *source);
+/* The same for a message of any type. */
+void *onnx_unpack(const struct source *source, const ProtobufCMessageDescriptor *type,
+                  struct bytes bytes);
 
 /* The version imported for a domain ("" or "ai.onnx.ml"), or 0. */
 int64_t onnx_opset(const Onnx__ModelProto *model, const char *domain);

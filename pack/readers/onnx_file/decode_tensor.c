@@ -23,7 +23,8 @@ static const struct {
     {FM_U32, NULL},        {FM_U64, NULL},      {0, "complex64"},      {0, "complex128"},
     {FM_BF16, NULL},       {0, "float8e4m3fn"}, {0, "float8e4m3fnuz"}, {0, "float8e5m2"},
     {0, "float8e5m2fnuz"}, {0, "uint4"},        {0, "int4"},           {0, "float4e2m1"},
-    {0, "float8e8m0"},     {0, "uint2"},        {0, "int2"},
+    {0, "float8e8m0"},     {0, "uint2"},        {0, "int2"},           {0, "float6e2m3"},
+    {0, "float6e3m2"},
 };
 
 fm_dtype onnx_dtype(int64_t data_type)

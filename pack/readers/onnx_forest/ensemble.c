@@ -151,6 +151,18 @@ static bool count_features(const struct ensemble *e, int64_t declared, struct fo
     return true;
 }
 
+/* As ONNX Runtime has it: with no transform, one negative weight makes the scores of two classes
+ * margins, which decide at 0 and not at a half. */
+static bool gives_margins(const struct ensemble *e, const struct forest *forest)
+{
+    if (forest->signature.classes.count != 2 || forest->transform != TRANSFORM_NONE)
+        return false;
+    for (size_t i = 0; i < e->n_weights; i++)
+        if (e->all_weights[i].value < 0)
+            return true;
+    return false;
+}
+
 static bool read_ensemble(struct ensemble *e, struct onnx_ensemble_use use, struct forest *forest)
 {
     bool is_classifier = is_op(e->op, "TreeEnsembleClassifier");
@@ -158,13 +170,13 @@ static bool read_ensemble(struct ensemble *e, struct onnx_ensemble_use use, stru
     forest->rounds_input = forest->sums_in_float = !use.double_input;
     signature->library = "ONNX";
     signature->objective = e->op->op_type;
-    signature->gives_probabilities = is_classifier;
     if (!(is_op(e->op, "TreeEnsemble") ? read_indexed_nodes(e)
                                        : read_keyed_nodes(e, is_classifier)) ||
         (is_classifier && !read_classes(e, &signature->classes)) || !read_arithmetic(e, forest) ||
         !read_outputs(e, forest) || !read_base_values(e, forest) ||
         !count_features(e, use.n_features, forest))
         return false;
+    signature->gives_probabilities = is_classifier && !gives_margins(e, forest);
     if (use.second_class_only && is_classifier && forest->n_outputs == 2 &&
         !keep_second_class(e, forest))
         return false;

@@ -21,7 +21,8 @@ struct onnx_ensemble_use {
 };
 
 /* Makes a valid forest whose prediction is the node's scores. A classifier of two classes may have
- * one output, the second class's probability p; the first's is then 1 - p. */
+ * one output, the second class's s. The first's is then 1 - s if the signature says that it gives
+ * probabilities, and else -s. */
 bool onnx_read_ensemble(const struct source *source, const Onnx__NodeProto *node,
                         struct onnx_ensemble_use use, struct forest *forest);
 

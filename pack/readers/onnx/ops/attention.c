@@ -1,13 +1,13 @@
 /* Attention and RotaryEmbedding, on tensors of [batch, heads, positions, head size]. */
+#include "pack/readers/onnx/ops/attention.h"
+
 #include <math.h>
 
 #include "pack/readers/onnx/compose.h"
-#include "pack/readers/onnx/lower.h"
 
 enum { QUERY, KEY, VALUE, MASK, PAST_KEY, PAST_VALUE, LENGTHS };
 
-/* A tensor with three axes is [batch, positions, heads * head size]. */
-static struct value *split_heads(struct call *c, struct value *x, const char *attribute)
+struct value *split_heads(struct call *c, struct value *x, const char *attribute)
 {
     int64_t heads = int_attribute(c, attribute, 0);
     if (!check_rank(c, x, 3, 4) || rank_of(x) == 4)
@@ -18,7 +18,7 @@ static struct value *split_heads(struct call *c, struct value *x, const char *at
     return moved_axis(c->b, x, 2, 1);
 }
 
-static struct value *merge_heads(struct call *c, struct value *y)
+struct value *merge_heads(struct call *c, struct value *y)
 {
     if (rank_of(c->in[0]) == 4)
         return y;
@@ -40,6 +40,13 @@ static struct value *for_each_query_head(struct builder *b, struct value *x,
     return size_of(x, 1) ? repeated(b, x, 1, size_of(query, 1) / size_of(x, 1)) : x;
 }
 
+struct value *causal_mask(struct builder *b, const struct value *scores, const struct value *past)
+{
+    struct value *query = with_axis(b, positions(b, size_of(scores, 2)), 1);
+    query = plus(b, query, past ? (double)size_of(past, 2) : 0);
+    return at_most(b, positions(b, size_of(scores, 3)), query);
+}
+
 static struct value *masked(struct call *c, struct value *scores)
 {
     struct builder *b = c->b;
@@ -52,11 +59,8 @@ static struct value *masked(struct call *c, struct value *scores)
                      padded_axis(b, mask, never, rank_of(mask) - 1, 0,
                                  size_of(scores, 3) - size_of(mask, -1)));
     }
-    if (int_attribute(c, "is_causal", 0)) {
-        struct value *query = with_axis(b, positions(b, size_of(scores, 2)), 1);
-        query = plus(b, query, c->in[PAST_KEY] ? (double)size_of(c->in[PAST_KEY], 2) : 0);
-        scores = tensor_select(b, at_most(b, key, query), scores, never);
-    }
+    if (int_attribute(c, "is_causal", 0))
+        scores = tensor_select(b, causal_mask(b, scores, c->in[PAST_KEY]), scores, never);
     if (c->in[LENGTHS])
         scores = tensor_select(b, less(b, key, along_axis(b, c->in[LENGTHS], 0, 4)), scores, never);
     return scores;

@@ -1,4 +1,5 @@
 /* Arithmetic, logic, conversions and activations. */
+#include <float.h>
 #include <math.h>
 
 #include "pack/readers/onnx/compose.h"
@@ -70,13 +71,17 @@ static void modulo(struct call *c)
                  *zero = like(b, y, 0);
     struct value *opposed =
         both(b, unequal(b, rest, zero), unequal(b, less(b, rest, zero), less(b, y, zero)));
-    c->out[0] =
-        int_attribute(c, "fmod", 0) ? rest : tensor_select(b, opposed, add(b, rest, y), rest);
+    struct value *floored = tensor_select(b, opposed, add(b, rest, y), rest);
+    if (fm_dtype_is_float(y->type.dtype))
+        floored = tensor_select(b, equal(b, rest, zero),
+                                multiply(b, zero, tensor_unary(b, OP_SIGN, y)), floored);
+    c->out[0] = int_attribute(c, "fmod", 0) ? rest : floored;
 }
 
 static void bit_shift(struct call *c)
 {
-    enum opcode code = CHOICE(c, "direction", "LEFT", "RIGHT") ? OP_SHR_LOGICAL : OP_SHL;
+    enum opcode right = dtype_is_signed(c->in[0]->type.dtype) ? OP_SHR_ARITHMETIC : OP_SHR_LOGICAL;
+    enum opcode code = CHOICE(c, "direction", "LEFT", "RIGHT") ? right : OP_SHL;
     c->out[0] = tensor_binary(c->b, code, c->in[0], c->in[1]);
 }
 
@@ -104,14 +109,19 @@ static void where(struct call *c)
     c->out[0] = tensor_select(c->b, c->in[0], c->in[1], c->in[2]);
 }
 
+/* Before opset 11 a bound is an attribute, which defaults to the largest float32. */
+static struct value *clip_bound(struct call *c, size_t i, const char *name, float absent)
+{
+    bool has_default = c->opset >= 6 && c->opset < 11 && !c->in[i];
+    return has_default || onnx_attribute(c->node, name)
+               ? scalar_attribute(c, name, absent, c->in[0])
+               : c->in[i];
+}
+
 static void clip(struct call *c)
 {
-    struct value *x = c->in[0];
-    struct value *low =
-        onnx_attribute(c->node, "min") ? scalar_attribute(c, "min", 0, x) : c->in[1];
-    struct value *high =
-        onnx_attribute(c->node, "max") ? scalar_attribute(c, "max", 0, x) : c->in[2];
-    x = low ? maximum(c->b, x, low) : x;
+    struct value *low = clip_bound(c, 1, "min", -FLT_MAX), *high = clip_bound(c, 2, "max", FLT_MAX);
+    struct value *x = low ? maximum(c->b, c->in[0], low) : c->in[0];
     c->out[0] = high ? minimum(c->b, x, high) : x;
 }
 
@@ -224,12 +234,6 @@ static void hard_swish(struct call *c)
     c->out[0] = multiply(c->b, c->in[0], ramp(c->b, c->in[0], 1.0 / 6, 0.5));
 }
 
-static void swish(struct call *c)
-{
-    struct value *scaled = times(c->b, c->in[0], onnx_float(c->node, "alpha", 1));
-    c->out[0] = multiply(c->b, c->in[0], tensor_unary(c->b, OP_LOGISTIC, scaled));
-}
-
 static void soft_plus(struct call *c)
 {
     c->out[0] = softplus(c->b, c->in[0]);
@@ -245,17 +249,20 @@ static void mish(struct call *c)
     c->out[0] = multiply(c->b, c->in[0], tensor_unary(c->b, OP_TANH, softplus(c->b, c->in[0])));
 }
 
+/* GeGLU and SwiGLU multiply the activation by a second input. */
+static struct value *gated(struct call *c, struct value *y)
+{
+    return c->in[1] ? multiply(c->b, y, c->in[1]) : y;
+}
+
+static void swish(struct call *c)
+{
+    c->out[0] = gated(c, swish_of(c->b, c->in[0], onnx_float(c->node, "alpha", 1)));
+}
+
 static void gelu(struct call *c)
 {
-    struct builder *b = c->b;
-    struct value *x = c->in[0], *odd;
-    if (CHOICE(c, "approximate", "none", "tanh")) {
-        struct value *cubic = add(b, x, times(b, multiply(b, multiply(b, x, x), x), 0.044715));
-        odd = tensor_unary(b, OP_TANH, times(b, cubic, M_2_SQRTPI * M_SQRT1_2));
-    } else {
-        odd = tensor_unary(b, OP_ERF, times(b, x, M_SQRT1_2));
-    }
-    c->out[0] = multiply(b, times(b, x, 0.5), plus(b, odd, 1));
+    c->out[0] = gated(c, gelu_of(c->b, c->in[0], CHOICE(c, "approximate", "none", "tanh")));
 }
 
 static void shrink(struct call *c)
@@ -289,8 +296,10 @@ const struct onnx_op onnx_elementwise_ops[] = {
     UNARY("Cosh", OP_COSH),
     UNARY("Erf", OP_ERF),
     UNARY("Exp", OP_EXP),
+    UNARY("Expm1", OP_EXPM1),
     UNARY("Floor", OP_FLOOR),
     UNARY("Log", OP_LOG),
+    UNARY("Log1p", OP_LOG1P),
     UNARY("Neg", OP_NEG),
     UNARY("Not", OP_NOT),
     UNARY("Round", OP_ROUND_EVEN),
@@ -336,6 +345,7 @@ const struct onnx_op onnx_elementwise_ops[] = {
     {"CastLike", cast_like, 2, 2, "round_mode saturate", 0, 0},
     {"Clip", clip, 1, 3, "max min", 0, 0},
     {"Dropout", dropout, 1, 3, "is_test ratio seed", 0, 0},
+    {"GeGLU", gelu, 2, 2, "approximate", IN_FLOAT32, 0},
     {"IsInf", is_infinite, 1, 1, "detect_negative detect_positive", 0, 0},
     {"IsNaN", is_nan, 1, 1, "", 0, 0},
     {"Max", variadic, 1, ONNX_ANY, "", 0, OP_MAX},
@@ -346,6 +356,7 @@ const struct onnx_op onnx_elementwise_ops[] = {
     {"Pow", power, 2, 2, "axis broadcast", IN_FLOAT32, 0},
     {"Reciprocal", reciprocal, 1, 1, "", 0, 0},
     {"Sum", variadic, 1, ONNX_ANY, "", IN_FLOAT32, OP_ADD},
+    {"SwiGLU", swish, 2, 2, "alpha", IN_FLOAT32, 0},
     {"Where", where, 3, 3, "", 0, 0},
     {0},
 };

@@ -69,12 +69,27 @@ static void linear_regressor(struct call *c)
     c->out[0] = transformed(c, linear_scores(c));
 }
 
+/* The scores of two classes, given the second's: a probability, or a margin around 0. */
+static struct value *both_classes(struct builder *b, struct value *second, bool is_probability)
+{
+    return joined(b, subtract(b, like(b, second, is_probability), second), second, 1);
+}
+
+/* One row of coefficients for two classes gives the second's margin. */
 static void linear_classifier(struct call *c)
 {
-    struct value *scores = linear_scores(c);
+    enum { NONE, SOFTMAX, LOGISTIC };
+    int kind = CHOICE(c, "post_transform", "NONE", "SOFTMAX", "LOGISTIC", "PROBIT");
+    struct value *scores = linear_scores(c), *shown = scores;
+    if (size_of(scores, 1) == 1 && size_of(onnx_classes(c, "classlabels_ints").tensor, 0) == 2) {
+        if (kind != NONE && kind != LOGISTIC)
+            refuse(c, "with one row of coefficients, post_transform must be NONE or LOGISTIC");
+        shown = both_classes(c->b, scores, kind == NONE); /* 1 - s, as in ONNX Runtime */
+        scores = both_classes(c->b, scores, false);
+    }
     choose_label(c, "classlabels_ints", scores);
-    c->out[1] = transformed(c, scores);
-    c->reader->raw_scores = !CHOICE(c, "post_transform", "NONE", "SOFTMAX", "LOGISTIC", "PROBIT");
+    c->out[1] = transformed(c, shown);
+    c->reader->raw_scores = kind == NONE;
 }
 
 /* [rows, support vectors] */
@@ -204,14 +219,29 @@ static void tree_regressor(struct call *c)
     c->out[0] = tensor_convert(c->b, forest_scores(c), FM_F32);
 }
 
-/* A forest for two classes may score only the second. */
+static bool weighs_first_class(const struct call *c)
+{
+    const Onnx__AttributeProto *ids = onnx_attribute(c->node, "class_ids");
+    for (size_t i = 0; ids && i < ids->n_ints; i++)
+        if (ids->ints[i] == 0)
+            return true;
+    return false;
+}
+
+/* A forest for two classes may score only the second, under either class's number. */
 static void tree_classifier(struct call *c)
 {
-    struct value *scores = tensor_convert(c->b, forest_scores(c), FM_F32);
-    if (size_of(scores, 1) == 1)
-        scores = joined(c->b, subtract(c->b, like(c->b, scores, 1), scores), scores, 1);
+    struct builder *b = c->b;
+    struct value *scores = tensor_convert(b, forest_scores(c), FM_F32);
+    const struct known_forest *known = onnx_recall(c->reader, c->node);
+    if (!tensor_ok(b))
+        return;
+    bool is_probability = known->forest.signature.gives_probabilities;
+    c->out[1] = scores = size_of(scores, 1) == 1 ? both_classes(b, scores, is_probability) : scores;
+    if (size_of(scores, 1) == 2 && !weighs_first_class(c))
+        scores = both_classes(b, tensor_slice_axis(b, scores, 1, 1, 2), is_probability);
     choose_label(c, "classlabels_int64s", scores);
-    c->out[1] = scores;
+    c->reader->raw_scores = !is_probability;
 }
 
 #define SVM_ATTRIBUTES "coefficients kernel_params kernel_type post_transform rho support_vectors"

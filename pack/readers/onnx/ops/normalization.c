@@ -129,9 +129,13 @@ static void rms_normalization(struct call *c)
 
 static void mean_variance_normalization(struct call *c)
 {
-    struct dims axes = checked_axes(c, ints_attribute(c, "axes", DIMS(0, 2, 3)), rank_of(c->in[0]));
-    struct moments m = moments_of(c->b, c->in[0], axes);
-    c->out[0] = divide(c->b, m.centred, plus(c->b, tensor_unary(c->b, OP_SQRT, m.variance), 1e-9));
+    int rank = rank_of(c->in[0]);
+    struct dims usual = onnx_attribute(c->node, "axes") ? dims_range(0, rank) : DIMS(0, 2, 3);
+    struct moments m =
+        moments_of(c->b, c->in[0], checked_axes(c, ints_attribute(c, "axes", usual), rank));
+    struct value *deviation = tensor_unary(c->b, OP_SQRT, m.variance);
+    c->out[0] =
+        divide(c->b, m.centred, plus(c->b, deviation, onnx_float(c->node, "epsilon", 1e-9f)));
 }
 
 static void lp_normalization(struct call *c)
@@ -179,8 +183,10 @@ const struct onnx_op onnx_normalization_ops[] = {
     {"LayerNormalization", layer_normalization, 2, 3, "axis epsilon stash_type", IN_FLOAT32, 0},
     {"LogSoftmax", softmax_family, 1, 1, "axis", IN_FLOAT32, LOG_SOFTMAX},
     {"LpNormalization", lp_normalization, 1, 1, "axis p", IN_FLOAT32, 0},
-    {"MeanVarianceNormalization", mean_variance_normalization, 1, 1, "axes", IN_FLOAT32, 0},
+    {"MeanVarianceNormalization", mean_variance_normalization, 1, 1, "axes epsilon", IN_FLOAT32, 0},
     {"RMSNormalization", rms_normalization, 2, 2, "axis epsilon stash_type", IN_FLOAT32, 0},
+    {"SimplifiedLayerNormalization", rms_normalization, 2, 2, "axis epsilon stash_type", IN_FLOAT32,
+     0},
     {"Softmax", softmax_family, 1, 1, "axis", IN_FLOAT32, SOFTMAX},
     {0},
 };

@@ -13,10 +13,12 @@ static void mat_mul(struct call *c)
 static void gemm(struct call *c)
 {
     struct builder *b = c->b;
-    struct dot_dims dims = {.lhs_contract = DIMS(!int_attribute(c, "transA", 0)),
+    int rank = rank_of(c->in[0]);
+    bool transposed = rank > 1 && int_attribute(c, "transA", 0);
+    struct dot_dims dims = {.lhs_contract = DIMS(rank - 1 - transposed),
                             .rhs_contract = DIMS(int_attribute(c, "transB", 0) != 0)};
     float beta = onnx_float(c->node, "beta", 1);
-    check_rank(c, c->in[0], 2, 2);
+    check_rank(c, c->in[0], c->opset < 29 ? 2 : 1, c->opset < 29 ? 2 : TENSOR_MAX_RANK);
     check_rank(c, c->in[1], 2, 2);
     struct value *y = times(b, tensor_dot(b, c->in[0], c->in[1], &dims, c->in[0]->type.dtype),
                             onnx_float(c->node, "alpha", 1));

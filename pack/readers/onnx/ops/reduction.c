@@ -60,9 +60,9 @@ static void reduce(struct call *c)
 
 static void global_pool(struct call *c)
 {
-    if (check_rank(c, c->in[0], 2, TENSOR_MAX_RANK))
-        c->out[0] =
-            reduced(c->b, (enum statistic)c->variant, c->in[0], dims_range(2, rank_of(c->in[0])));
+    struct value *x = c->variant == MAX ? nan_as_lowest(c->b, c->in[0]) : c->in[0];
+    if (check_rank(c, x, 2, TENSOR_MAX_RANK))
+        c->out[0] = reduced(c->b, (enum statistic)c->variant, x, dims_range(2, rank_of(x)));
 }
 
 static void arg_reduce(struct call *c)

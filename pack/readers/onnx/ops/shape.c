@@ -112,7 +112,8 @@ static void space_to_depth(struct call *c)
     int64_t k = block_size(c), n = size_of(x, 0), depth = size_of(x, 1);
     int64_t height = size_of(x, 2) / k, width = size_of(x, 3) / k;
     x = tensor_reshape(c->b, x, DIMS(n, depth, height, k, width, k));
-    x = tensor_transpose(c->b, x, DIMS(0, 3, 5, 1, 2, 4));
+    bool depth_first = CHOICE(c, "mode", "DCR", "CRD");
+    x = tensor_transpose(c->b, x, depth_first ? DIMS(0, 1, 3, 5, 2, 4) : DIMS(0, 3, 5, 1, 2, 4));
     c->out[0] = tensor_reshape(
         c->b, x, DIMS(n, size_of(x, 1) * size_of(x, 2) * size_of(x, 3), height, width));
 }
@@ -122,7 +123,7 @@ const struct onnx_op onnx_shape_ops[] = {
     {"Expand", expand, 2, 2, "", 0, 0},
     {"Flatten", flatten, 1, 1, "axis", MOVES_LABELS, 0},
     {"Reshape", reshape, 1, 2, "allowzero shape", MOVES_LABELS, 0},
-    {"SpaceToDepth", space_to_depth, 1, 1, "blocksize", 0, 0},
+    {"SpaceToDepth", space_to_depth, 1, 1, "blocksize mode", 0, 0},
     {"Squeeze", squeeze, 1, 2, "axes", MOVES_LABELS, 0},
     {"Tile", tile, 2, 2, "", 0, 0},
     {"Transpose", transpose, 1, 1, "perm", 0, 0},

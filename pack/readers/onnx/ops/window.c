@@ -215,7 +215,7 @@ static struct value *flat_positions(struct builder *b, struct dims shape, bool c
 static struct value *positions_of_maxima(struct call *c, const struct window *window)
 {
     struct builder *b = c->b;
-    struct value *x = c->in[0], *results[2];
+    struct value *x = nan_as_lowest(b, c->in[0]), *results[2];
     struct value *operands[] = {
         x, flat_positions(b, x->type.shape, int_attribute(c, "storage_order", 0))};
     struct value *initial[] = {tensor_identity(b, OP_MAX, x->type.dtype),
@@ -235,7 +235,7 @@ static struct value *positions_of_maxima(struct call *c, const struct window *wi
 static void max_pool(struct call *c)
 {
     struct window window = pooling_window(c, NULL);
-    c->out[0] = pooled(c->b, OP_MAX, c->in[0], &window);
+    c->out[0] = pooled(c->b, OP_MAX, nan_as_lowest(c->b, c->in[0]), &window);
     if (wants_output(c, 1))
         c->out[1] = positions_of_maxima(c, &window);
 }
