@@ -228,3 +228,52 @@ def each_integer_operation(rng):
         )
 
     return f, (rng.integers(-99, 99, 40, np.int32), rng.integers(-5, 34, 40, np.int32))
+
+
+def complex_normal(rng, *shape, dtype=np.complex64):
+    return (rng.normal(size=shape) + 1j * rng.normal(size=shape)).astype(dtype)
+
+
+@program
+def complex_functions(rng):
+    names = "exp expm1 log log1p sqrt sin cos tan tanh sinh cosh sign square conj abs angle"
+
+    def f(z, w):
+        results = [getattr(jnp, name)(z) for name in names.split()]
+        return *results, z * w, z / w, z**w, lax.rsqrt(z), lax.logistic(z), z == w, z.imag
+
+    z = np.append(complex_normal(rng, 12, dtype="c16"), [-4, 3j, 1e-9 + 1e-9j, 30 - 2j])
+    return f, (z, complex_normal(rng, 16, dtype="c16"))
+
+
+@program
+def complex_structure(rng):
+    weights = complex_normal(rng, 5, 5)
+
+    def f(z, x):
+        last, steps = lax.scan(lambda h, row: (h @ weights / 4 + row, h.sum()), z[0], z)
+        picked = z[jnp.argsort(x)[:2] % 3].at[0, 1].add(2j)
+        branch = lax.cond(x[0] > 0, jnp.conj, jnp.negative, z)
+        mixed = jnp.where(x > 0, z, x), jnp.pad(z.T, 1), jnp.convolve(z[0], z[1])
+        return last, steps, picked, branch, *mixed, jnp.sort(z), jnp.cumprod(z, 1)
+
+    return f, (complex_normal(rng, 3, 5), normal(rng, 5))
+
+
+@program
+def fourier_transforms(rng):
+    def f(z, x):
+        half = jnp.fft.rfft2(x)
+        slope = jax.grad(lambda x: jnp.abs(jnp.fft.rfft(x, 7)).sum())(x)
+        return jnp.fft.fft(z), jnp.fft.ifftn(z[:, :40]), half, jnp.fft.irfft2(half), slope
+
+    return f, (complex_normal(rng, 3, 71), normal(rng, 2, 6, 10))
+
+
+@program
+def upper_products(rng):
+    def f(*xs):
+        return [lax.mulhi(x, x[::-1]) for x in xs]
+
+    numbers = rng.integers(-(2**63), 2**63, 8)
+    return f, tuple(numbers.astype(dtype) for dtype in ("i1", "u4", "i4", "i8", "u8"))

@@ -186,7 +186,9 @@ def test_stft_has_the_same_bits_on_every_variant(path_of, pack, runners, tmp_pat
         run_archive(runner, archive, inputs, tmp_path, "--variant", variant)
         for variant, runner in runners(archive).items()
     ]
-    np.testing.assert_allclose(results[0][0], reference(model, inputs)[0], atol=1e-4, strict=True)
+    frames = np.lib.stride_tricks.sliding_window_view(inputs[0][..., 0], 80, 1)[:, ::30]
+    want = pairs(np.fft.rfft(frames * np.hanning(81)[:80]))
+    np.testing.assert_allclose(results[0][0], want, atol=1e-5)
     assert len({bits(result[0]) for result in results}) == 1
 
 

@@ -1,11 +1,14 @@
 """JAX functions, exported, packed and run, against JAX itself."""
 
 import json
+import math
+from fractions import Fraction
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
+from ir_models import run_archive
 from jax import export, lax
 from jax_programs import PROGRAMS, normal
 
@@ -28,6 +31,11 @@ def lowered(f, *arguments):
 def generic(f, *arguments):
     module = jax.jit(f, keep_unused=True).lower(*arguments).compiler_ir()
     return module.operation.get_asm(print_generic_op_form=True)
+
+
+def as_parts(array):
+    array = np.asarray(array)
+    return np.stack([array.real, array.imag], -1) if array.dtype.kind == "c" else array
 
 
 @pytest.fixture
@@ -53,9 +61,9 @@ def check(cli, tmp_path):
         inputs = []
         for i, array in enumerate(jax.tree.leaves(arguments)):
             inputs.append(tmp_path / f"input_{i}.npy")
-            np.save(inputs[-1], array)
+            np.save(inputs[-1], as_parts(array))
         cli("run", archive, *inputs, "-o", tmp_path)
-        for i, wanted in enumerate(map(np.asarray, jax.tree.leaves(jax.jit(f)(*arguments)))):
+        for i, wanted in enumerate(map(as_parts, jax.tree.leaves(jax.jit(f)(*arguments)))):
             found = np.load(tmp_path / f"output_{i}.npy")
             found = found.view(jnp.bfloat16) if found.dtype.kind == "V" else found
             assert (found.dtype, found.shape) == (wanted.dtype, wanted.shape), f"output {i}"
@@ -72,8 +80,36 @@ def check(cli, tmp_path):
 def test_program(name, rng, pack_text, check):
     f, arguments = PROGRAMS[name](rng)
     route = (exported, lowered, generic)[list(PROGRAMS).index(name) % 3]
-    with jax.enable_x64(any(x.itemsize == 8 for x in jax.tree.leaves(arguments))):
+    with jax.enable_x64(any(x.real.itemsize == 8 for x in jax.tree.leaves(arguments))):
         check(pack_text(route(f, *arguments)), f, *arguments)
+
+
+def test_spectra_keep_their_batch_open(rng, pack_text, check):
+    def f(x):
+        return jnp.fft.irfft(jnp.fft.rfft(x) * (1 + 2j), 67), jnp.fft.fft(x[:, :48])
+
+    check(pack_text(exported(f, normal(rng, 1, 67), shapes="b, 67")), f, normal(rng, 19, 67))
+
+
+@pytest.mark.parametrize("element", ["f32", "f64"])
+def test_ops_that_the_newest_releases_print(element, rng, pack_text, cli, tmp_path):
+    t, dtype = f"tensor<4x{element}>", np.dtype(f"float{element[1:]}")
+    text = f"""func.func @main(%x: {t}, %k: {t}) -> ({t}, {t}, {t}, {t}) {{
+      %square = stablehlo.multiply %x, %x : {t}
+      %minus = stablehlo.negate %square : {t}
+      %lost = stablehlo.fma %x, %x, %minus : {t}
+      %power = stablehlo.exp2 %k : {t}
+      %log = stablehlo.log2 %power : {t}
+      %n = stablehlo.constant dense<4> : tensor<i32>
+      %same = stablehlo.set_dimension_size %log, %n, dim = 0 : ({t}, tensor<i32>) -> {t}
+      %gamma = stablehlo.custom_call @cpu_lgamma_ffi(%power) : ({t}) -> {t}
+      return %lost, %power, %same, %gamma : {t}, {t}, {t}, {t}
+    }}"""
+    x, k = normal(rng, 4, dtype=dtype), np.array([-30, 3, 29, 51], dtype)
+    lost, power, log, gamma = run_archive(cli, pack_text(text), [x, k], tmp_path)
+    assert lost.tolist() == [Fraction(float(v)) ** 2 - Fraction(float(v * v)) for v in x]
+    assert (power.tolist(), log.tolist()) == ((2**k).tolist(), k.tolist())
+    np.testing.assert_allclose(gamma, [math.lgamma(v) for v in power], 1e-6)
 
 
 def test_names_survive_symbolic_export(rng, pack_text, cli):
@@ -162,8 +198,8 @@ def test_sharding_is_ignored(rng, pack_text, check):
 @pytest.mark.parametrize(
     ("f", "cause"),
     [
-        (lambda x: jnp.abs(jnp.fft.rfft(x)), "stablehlo.fft"),
-        (lambda x: jnp.abs(x * 1j), "complex<f32>> is not supported"),
+        (lambda x: jnp.linalg.inv(x * 1j), "for real numbers only"),
+        (lambda x: jax.scipy.special.zeta(x, x) + lax.polygamma(x, x), "chlo.zeta, chlo.polygamma"),
         (lambda x: jnp.linalg.eigvals(x).real, "@lapack_sgeev_ffi is not supported"),
         (lambda x: x.astype(jnp.float8_e5m2).astype(x.dtype), "f8E5M2> is not supported"),
         (lambda x: jax.debug.print("{}", x) or x, "calls back into Python"),

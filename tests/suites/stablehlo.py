@@ -45,6 +45,8 @@ KNOWN_DIFFERENCES = {
 
 def decode(literal, type_text):
     """The array that dense<literal> stands for, or None if its type is one that we refuse."""
+    if "complex<" in type_text:  # as its parts, along one more axis
+        return decode(re.sub("[()]", "", literal), re.sub(r"complex<(\w+)>", r"2x\1", type_text))
     *sizes, element = type_text[len("tensor<") : -1].split("x")
     if element not in DTYPES or not all(size.isdigit() for size in sizes):
         return None

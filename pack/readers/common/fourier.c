@@ -6,6 +6,7 @@
 #include <inttypes.h>
 #include <math.h>
 
+#include "pack/readers/common/shorthand.h"
 #include "pack/tensor/scalar.h"
 
 /* A factor of 16 fills the widest vector. A product costs a row of its matrix for each element, so
@@ -46,11 +47,6 @@ struct pair pair_from_real(struct builder *b, struct value *x)
 
 typedef struct value *real_product(struct builder *b, struct value *x, struct value *y);
 
-static struct value *by_element(struct builder *b, struct value *x, struct value *y)
-{
-    return tensor_binary(b, OP_MUL, x, y);
-}
-
 /* [..., r, m] and [r, k] give [..., m, k]. */
 static struct value *by_matrix(struct builder *b, struct value *x, struct value *y)
 {
@@ -58,18 +54,17 @@ static struct value *by_matrix(struct builder *b, struct value *x, struct value 
     return tensor_dot(b, x, y, &dims, x->type.dtype);
 }
 
-static struct pair product(struct builder *b, real_product *times, struct pair z, struct pair w)
+static struct pair product(struct builder *b, real_product *real, struct pair z, struct pair w)
 {
-    struct pair y = {times(b, z.re, w.re), times(b, z.re, w.im)};
+    struct pair y = {real(b, z.re, w.re), real(b, z.re, w.im)};
     if (!z.im)
         return y;
-    return (struct pair){tensor_binary(b, OP_SUB, y.re, times(b, z.im, w.im)),
-                         tensor_binary(b, OP_ADD, y.im, times(b, z.im, w.re))};
+    return (struct pair){subtract(b, y.re, real(b, z.im, w.im)), add(b, y.im, real(b, z.im, w.re))};
 }
 
 struct pair pair_multiply(struct builder *b, struct pair z, struct pair w)
 {
-    return product(b, by_element, z, w);
+    return product(b, multiply, z, w);
 }
 
 static struct pair reshaped(struct builder *b, struct pair z, struct dims shape)
@@ -95,8 +90,7 @@ static struct pair sliced(struct builder *b, struct pair z, int axis, int64_t st
 static struct pair divided(struct builder *b, struct pair z, int64_t n)
 {
     struct value *divisor = tensor_int(b, z.re->type.dtype, n);
-    return (struct pair){tensor_binary(b, OP_DIV, z.re, divisor),
-                         tensor_binary(b, OP_DIV, z.im, divisor)};
+    return (struct pair){divide(b, z.re, divisor), divide(b, z.im, divisor)};
 }
 
 /* With our own sine and cosine, so that an archive does not depend on the packer's libm. */

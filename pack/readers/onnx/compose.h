@@ -1,31 +1,8 @@
-/* Short names for the builder's functions, and the compounds that several ops share. */
+/* The compounds that several ops share. */
 #ifndef PACK_READERS_ONNX_COMPOSE_H
 #define PACK_READERS_ONNX_COMPOSE_H
 
-#include "pack/tensor/builder.h"
-
-#define ONNX_BINARY(name, code)                                                                    \
-    static inline struct value *name(struct builder *b, struct value *x, struct value *y)          \
-    {                                                                                              \
-        return tensor_binary(b, code, x, y);                                                       \
-    }
-#define ONNX_COMPARISON(name, direction)                                                           \
-    static inline struct value *name(struct builder *b, struct value *x, struct value *y)          \
-    {                                                                                              \
-        return tensor_compare(b, direction, false, x, y);                                          \
-    }
-ONNX_BINARY(add, OP_ADD)
-ONNX_BINARY(subtract, OP_SUB)
-ONNX_BINARY(multiply, OP_MUL)
-ONNX_BINARY(divide, OP_DIV)
-ONNX_BINARY(maximum, OP_MAX)
-ONNX_BINARY(minimum, OP_MIN)
-ONNX_BINARY(both, OP_AND)
-ONNX_BINARY(either, OP_OR)
-ONNX_COMPARISON(equal, COMPARE_EQ)
-ONNX_COMPARISON(unequal, COMPARE_NE)
-ONNX_COMPARISON(less, COMPARE_LT)
-ONNX_COMPARISON(at_most, COMPARE_LE)
+#include "pack/readers/common/shorthand.h"
 
 static inline int rank_of(const struct value *x)
 {
@@ -39,25 +16,9 @@ static inline int64_t size_of(const struct value *x, int axis)
     return axis >= 0 && axis < rank_of(x) ? x->type.shape.at[axis] : 1;
 }
 
-/* A scalar of x's type. */
-static inline struct value *like(struct builder *b, const struct value *x, double number)
-{
-    return tensor_float(b, x->type.dtype, number);
-}
-
 static inline struct value *convert_like(struct builder *b, struct value *x, const struct value *y)
 {
     return tensor_convert(b, x, y->type.dtype);
-}
-
-static inline struct value *times(struct builder *b, struct value *x, double factor)
-{
-    return factor == 1 ? x : multiply(b, x, like(b, x, factor));
-}
-
-static inline struct value *plus(struct builder *b, struct value *x, double term)
-{
-    return add(b, x, like(b, x, term));
 }
 
 struct value *filled(struct builder *b, struct value *scalar, struct dims shape);

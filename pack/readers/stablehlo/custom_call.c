@@ -56,7 +56,7 @@ static const char *advice_for(const char *target)
 {
     if (strstr(target, "geev") || strstr(target, "gees") || !strncmp(target, "@lapack_c", 9) ||
         !strncmp(target, "@lapack_z", 9))
-        return ". It needs complex numbers";
+        return ". The linear algebra here is for real numbers only";
     if (strstr(target, "callback"))
         return ". It calls back into Python: remove jax.debug.print and other callbacks";
     if (!strncmp(target, "@cu", 3) || !strncmp(target, "@hip", 4) || strstr(target, "tpu") ||
@@ -67,18 +67,22 @@ static const char *advice_for(const char *target)
     return "";
 }
 
+static void refuse_target(struct hlo_step *step, const char *target)
+{
+    step->lowering->unsupported = step->op;
+    tensor_fail(step->b, "the target %s is not supported%s", target, advice_for(target));
+}
+
 void hlo_lower_custom_call(struct hlo_step *step)
 {
-    const struct hlo_attribute *name = hlo_attribute(step, "call_target_name");
-    struct hlo_text text = name && name->kind == HLO_WORD ? name->text : hlo_text_of("");
-    char target[200];
-    snprintf(target, sizeof target, "@%.*s", HLO_SHOWN(text));
+    struct hlo_op_name name = hlo_op_name(step->op);
+    const char *target = name.text;
     /* With symbolic sizes, the results' shapes follow the operands. The rules work them out. */
     size_t n_shapes = (size_t)hlo_dims(step, "indices_of_shape_operands").count;
     step->n_x -= n_shapes <= step->n_x ? n_shapes : 0;
     step->size_operands = step->n_x < 64 ? UINT64_MAX << step->n_x : 0;
     if (!strcmp(target, "@shape_assertion"))
         check_assertion(step);
-    else if (!hlo_apply(step, hlo_text_of(target)))
-        tensor_fail(step->b, "the target %s is not supported%s", target, advice_for(target));
+    else if (!hlo_apply(step, hlo_text_of(target)) && tensor_ok(step->b))
+        refuse_target(step, target);
 }

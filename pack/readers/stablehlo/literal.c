@@ -40,16 +40,17 @@ static bool decode_list(struct hlo_text text, fm_dtype dtype, struct arena *aren
 {
     size_t size = fm_dtype_size(dtype), found = 0;
     literal->splat = text.length && *text.start != '[';
-    size_t wanted = literal->splat ? 1 : literal->count;
+    size_t wanted = (literal->splat ? 1 : literal->count) << literal->is_complex;
+    const char *between = literal->is_complex ? "()[], \t\r\n" : "[], \t\r\n";
     size_t room = wanted < text.length ? wanted : text.length;
     unsigned char *out = arena_array(arena, room, size);
     if (!(literal->contents = out))
         return fail_memory(error);
     const char *at = text.start, *end = at + text.length;
-    for (; (at += strspn(at, "[], \t\r\n")) < end; found++) {
+    for (; (at += strspn(at, between)) < end; found++) {
         uint64_t bits;
         const char *after = read_element(at, dtype, &bits);
-        if (!after || !strchr("[], \t\r\n>", *after)) {
+        if (!after || (!strchr(between, *after) && *after != '>')) {
             struct hlo_text element = {at, strcspn(at, "[], \t\r\n>")};
             return fail(error, "`%.*s` is not a value of type %s", HLO_SHOWN(element),
                         dtype_name(dtype));
@@ -60,7 +61,7 @@ static bool decode_list(struct hlo_text text, fm_dtype dtype, struct arena *aren
     }
     if (found != wanted)
         return fail(error, "the constant has %zu values, but its type needs %zu", found,
-                    literal->count);
+                    literal->count << literal->is_complex);
     return true;
 }
 
@@ -82,7 +83,8 @@ static bool decode_bytes(const char *digits, unsigned char *out, size_t count)
 static bool decode_blob(struct hlo_text digits, fm_dtype dtype, struct arena *arena,
                         struct hlo_literal *literal, struct error *error)
 {
-    size_t size = fm_dtype_size(dtype), count = literal->count, n_bytes = digits.length / 2;
+    size_t size = fm_dtype_size(dtype) << literal->is_complex;
+    size_t count = literal->count, n_bytes = digits.length / 2;
     bool whole = n_bytes == count * size;
     /* TensorFlow packs booleans into bits, lowest first. */
     bool packed = !whole && dtype == FM_BOOL && n_bytes == (count + 7) / 8;
@@ -134,11 +136,11 @@ bool hlo_decode(const struct hlo_module *module, const struct hlo_attribute *att
     const struct hlo_type *type = attribute->type;
     if (!type || type->kind != HLO_TENSOR)
         return fail(error, "expected dense<...> of a supported type");
-    *literal = (struct hlo_literal){.count = 1};
+    *literal = (struct hlo_literal){.count = 1, .is_complex = type->is_complex};
     for (size_t i = 0; i < type->count; i++)
         if (type->shape[i] < 0 ||
             __builtin_mul_overflow(literal->count, type->shape[i], &literal->count) ||
-            literal->count > SIZE_MAX / 16)
+            literal->count > SIZE_MAX / 32)
             return fail(error, "a constant cannot have the type %.*s", HLO_SHOWN(type->text));
     if (attribute->kind == HLO_RESOURCE)
         return decode_resource(module, attribute, arena, literal, error);

@@ -3,6 +3,8 @@
 
 #include <string.h>
 
+#include "pack/readers/stablehlo/complex.h"
+
 static const char EXPANDED_BY_EXPORT[] = "Export the function with jax.export, which expands it";
 static const char ONE_DEVICE[] = "A packed program runs on one device";
 
@@ -15,14 +17,17 @@ static const struct {
     {"stablehlo.collective_", ONE_DEVICE},
     {"stablehlo.reduce_scatter", ONE_DEVICE},
     {"sdy.", ONE_DEVICE},
-    {"stablehlo.fft", "It needs complex numbers"},
     {"stablehlo.rng", "It has hidden state. Use a stateless generator with a key or seed"},
     {"mhlo.", "This is MHLO. Print the program as StableHLO"},
     {"tf.", "This is TensorFlow's own dialect. See docs/stablehlo.md for how to export"},
 };
 
-static void refuse_op(struct builder *b, struct hlo_text name)
+static void refuse_op(struct hlo_step *step, struct hlo_text name)
 {
+    struct builder *b = step->b;
+    step->lowering->unsupported = step->op;
+    if (hlo_meets_complex(step) && hlo_real_rule(name) && strncmp(name.start, "chlo.", 5) != 0)
+        tensor_fail(b, "this op is not supported for complex numbers");
     for (size_t i = 0; i < sizeof advice / sizeof *advice; i++) {
         struct hlo_text rest = name;
         if (hlo_strip(&rest, advice[i].name))
@@ -64,7 +69,7 @@ struct hlo_values hlo_new_values(struct hlo_lowering *lowering, size_t count)
 
 size_t hlo_count_tensors(const struct hlo_type *type)
 {
-    size_t count = type->kind == HLO_TENSOR;
+    size_t count = type->kind == HLO_TENSOR ? 1 + type->is_complex : 0;
     for (size_t i = 0; type->kind == HLO_TUPLE && i < type->count; i++)
         count += hlo_count_tensors(&type->elements[i]);
     return count;
@@ -75,7 +80,7 @@ bool hlo_check_type(struct builder *b, const struct hlo_type *type)
     if (type->kind == HLO_UNSUPPORTED_TYPE)
         tensor_fail(b,
                     "the type %.*s is not supported. Elements may be booleans, integers of 8 to "
-                    "64 bits, f16, bf16, f32 or f64",
+                    "64 bits, f16, bf16, f32, f64, or complex numbers of those two",
                     HLO_SHOWN(type->text));
     if (type->kind == HLO_TENSOR && type->count > TENSOR_MAX_RANK)
         tensor_fail(b, "%.*s has more than %d axes, which is the limit", HLO_SHOWN(type->text),
@@ -85,12 +90,9 @@ bool hlo_check_type(struct builder *b, const struct hlo_type *type)
     return tensor_ok(b);
 }
 
-/* Takes the type's tensors from the front of `rest`. */
-static void match_type(struct builder *b, const struct hlo_type *type, struct hlo_values *rest)
+static void match_tensor(struct builder *b, const struct hlo_type *type, struct hlo_values *rest)
 {
-    for (size_t i = 0; type->kind == HLO_TUPLE && i < type->count; i++)
-        match_type(b, &type->elements[i], rest);
-    if (type->kind != HLO_TENSOR || !tensor_ok(b))
+    if (!tensor_ok(b))
         return;
     if (!rest->count) {
         tensor_fail(b, "there is no value for %.*s", HLO_SHOWN(type->text));
@@ -104,6 +106,18 @@ static void match_type(struct builder *b, const struct hlo_type *type, struct hl
     if (!same)
         tensor_fail(b, "a value of type %s is declared as %.*s", type_text(found).text,
                     HLO_SHOWN(type->text));
+}
+
+/* Takes the type's tensors from the front of `rest`. */
+static void match_type(struct builder *b, const struct hlo_type *type, struct hlo_values *rest)
+{
+    for (size_t i = 0; type->kind == HLO_TUPLE && i < type->count; i++)
+        match_type(b, &type->elements[i], rest);
+    for (size_t i = 0; type->kind == HLO_TENSOR && i < hlo_count_tensors(type); i++)
+        match_tensor(b, type, rest);
+    struct value **parts = type->is_complex && tensor_ok(b) ? rest->at - 2 : NULL;
+    if (parts && !type_equal(parts[0]->type, parts[1]->type))
+        tensor_fail(b, "the real and imaginary parts differ in shape");
 }
 
 static struct hlo_meaning *bind_slot(struct hlo_lowering *lowering, hlo_slot slot,
@@ -138,25 +152,19 @@ static struct hlo_values operands_of(struct hlo_lowering *lowering, const struct
     return all;
 }
 
-static const struct hlo_rule *find_rule(struct hlo_text name)
-{
-    static const struct hlo_rule *const tables[] = {hlo_shape_rules,  hlo_elementwise_rules,
-                                                    hlo_region_rules, hlo_network_rules,
-                                                    hlo_linalg_rules, hlo_random_rules};
-    for (size_t i = 0; i < sizeof tables / sizeof *tables; i++)
-        for (const struct hlo_rule *rule = tables[i]; rule->name; rule++)
-            if (!strncmp(rule->name, name.start, name.length) && !rule->name[name.length])
-                return rule;
-    return NULL;
-}
-
 bool hlo_apply(struct hlo_step *step, struct hlo_text name)
 {
-    const struct hlo_rule *rule = find_rule(name);
-    if (!rule)
-        return false;
+    const struct hlo_rule *rule =
+        hlo_meets_complex(step) ? hlo_complex_rule(name) : hlo_real_rule(name);
+    if (rule)
+        hlo_apply_rule(step, rule);
+    return rule;
+}
+
+void hlo_apply_rule(struct hlo_step *step, const struct hlo_rule *rule)
+{
     /* What is called makes a better message than the call's type. */
-    bool calls = hlo_is(name, "func.call") || hlo_is(name, "stablehlo.custom_call");
+    bool calls = !strcmp(rule->name, "func.call") || !strcmp(rule->name, "stablehlo.custom_call");
     for (size_t i = 0; i < step->op->results.count && !calls; i++)
         hlo_check_type(step->b, &step->op->results.items[i]);
     hlo_check_counts(step, rule->n_operands == HLO_ANY ? step->n_x : (size_t)rule->n_operands,
@@ -167,7 +175,6 @@ bool hlo_apply(struct hlo_step *step, struct hlo_text name)
     step->detail = rule->detail;
     if (tensor_ok(step->b))
         rule->lower(step);
-    return true;
 }
 
 static enum hlo_batch_use batch_use_of(const struct hlo_step *step, const struct hlo_op *op,
@@ -228,7 +235,7 @@ static void lower_op(struct hlo_lowering *lowering, const struct hlo_op *op)
     step.y = hlo_new_values(lowering, step.n_y).at;
     lowering->step = &step;
     if (tensor_ok(step.b) && (*op->name.start == '@' || !hlo_apply(&step, op->name)))
-        refuse_op(step.b, op->name);
+        refuse_op(&step, op->name);
     lowering->step = step.outer;
     bind_results(&step);
 }

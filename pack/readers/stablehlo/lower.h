@@ -32,6 +32,8 @@ struct hlo_lowering {
         struct hlo_literal literal; /* a constant's, kept from one build to the next */
     } *slots;
     struct hlo_step *step; /* the innermost */
+    const struct hlo_op
+        *unsupported; /* the op that the builder's error is about, if it has no rule */
     unsigned depth;
     bool in_combiner; /* in a function of scalars, which may not branch */
     size_t n_ops;
@@ -66,7 +68,7 @@ struct hlo_rule {
 };
 
 extern const struct hlo_rule hlo_elementwise_rules[], hlo_shape_rules[], hlo_region_rules[],
-    hlo_network_rules[], hlo_linalg_rules[], hlo_random_rules[];
+    hlo_network_rules[], hlo_linalg_rules[], hlo_random_rules[], hlo_exact_rules[];
 
 /* code(x, number), where the number has x's dtype. */
 static inline struct value *with_number(struct builder *b, enum opcode code, struct value *x,
@@ -85,6 +87,7 @@ void hlo_continue_in(struct hlo_step *step, const struct hlo_region *region);
 const struct hlo_region *hlo_callee(struct hlo_step *step, const struct hlo_attribute *symbol);
 /* Applies the rule of that name, if there is one. */
 bool hlo_apply(struct hlo_step *step, struct hlo_text name);
+void hlo_apply_rule(struct hlo_step *step, const struct hlo_rule *rule);
 /* Refuses a type that we cannot compute with. */
 bool hlo_check_type(struct builder *b, const struct hlo_type *type);
 size_t hlo_count_tensors(const struct hlo_type *type);
@@ -109,7 +112,22 @@ struct type hlo_tensor_type(struct builder *b, const struct hlo_type *type);
 bool hlo_check_axis(struct hlo_step *step, const struct value *x, int64_t axis);
 bool hlo_check_counts(struct hlo_step *step, size_t n_operands, size_t n_results);
 
+/* catalogue.c. The rules for an op on real numbers and for one that meets complex ones, or NULL. */
+const struct hlo_rule *hlo_real_rule(struct hlo_text name);
+const struct hlo_rule *hlo_complex_rule(struct hlo_text name);
+struct hlo_op_name {
+    char text[200];
+};
+struct hlo_op_name hlo_op_name(const struct hlo_op *op); /* of a custom call: "@target" */
+/* Adds all the module's ops that have no rule to the refusal of one. */
+void hlo_list_unsupported(const struct hlo_module *module, const struct hlo_op *refused,
+                          struct error *error);
+
+/* lower_elementwise.c */
+enum comparison hlo_direction(struct hlo_step *step);
+
 /* lower_shape.c */
+void hlo_lower_constant(struct hlo_step *step);
 struct indexing hlo_indexing(struct hlo_step *step, bool scatter);
 
 /* custom_call.c */

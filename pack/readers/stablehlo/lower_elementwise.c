@@ -1,4 +1,7 @@
 /* Ops that treat each element alone. */
+#include <math.h>
+
+#include "pack/readers/common/shorthand.h"
 #include "pack/readers/stablehlo/lower.h"
 
 /* The builder would broadcast, which StableHLO does not. */
@@ -22,15 +25,20 @@ static void lower_binary(struct hlo_step *step)
     step->y[0] = tensor_binary(step->b, step->detail, step->x[0], step->x[1]);
 }
 
-static void lower_compare(struct hlo_step *step)
+enum comparison hlo_direction(struct hlo_step *step)
 {
     static const char *const directions[] = {
         [COMPARE_EQ] = "EQ", [COMPARE_NE] = "NE", [COMPARE_LT] = "LT",    [COMPARE_LE] = "LE",
         [COMPARE_GT] = "GT", [COMPARE_GE] = "GE", [COMPARE_GE + 1] = NULL};
+    return (enum comparison)hlo_choice(step, "comparison_direction", directions);
+}
+
+static void lower_compare(struct hlo_step *step)
+{
     const struct hlo_attribute *type = hlo_attribute(step, "compare_type");
     step->piecewise = true;
     check_same_shape(step, step->x[0], step->x[1]);
-    step->y[0] = tensor_compare(step->b, hlo_choice(step, "comparison_direction", directions),
+    step->y[0] = tensor_compare(step->b, hlo_direction(step),
                                 type && hlo_is(type->text, "TOTALORDER"), step->x[0], step->x[1]);
 }
 
@@ -61,6 +69,24 @@ static void lower_bitcast(struct hlo_step *step)
 static void lower_square(struct hlo_step *step)
 {
     step->y[0] = tensor_binary(step->b, OP_MUL, step->x[0], step->x[0]);
+}
+
+static void lower_exp2(struct hlo_step *step)
+{
+    struct value *x = step->x[0];
+    step->y[0] = tensor_binary(step->b, OP_POW, tensor_int(step->b, x->type.dtype, 2), x);
+}
+
+/* In float64, and exact for a power of two, since callers round the result down or up. */
+static void lower_log2(struct hlo_step *step)
+{
+    struct builder *b = step->b;
+    struct value *x = tensor_convert(b, step->x[0], FM_F64);
+    struct value *y = divide(b, tensor_unary(b, OP_LOG, x), like(b, x, M_LN2));
+    struct value *fraction = with_number(b, OP_SHL, tensor_bitcast(b, x, FM_U64), 12);
+    y = tensor_select(b, equal(b, fraction, like(b, fraction, 0)),
+                      tensor_unary(b, OP_ROUND_EVEN, y), y);
+    step->y[0] = tensor_convert(b, y, step->x[0]->type.dtype);
 }
 
 static void lower_imaginary_part(struct hlo_step *step)
@@ -194,6 +220,10 @@ const struct hlo_rule hlo_elementwise_rules[] = {
     UNARY("chlo.bessel_i1e", BESSEL_I1E),
     UNARY("@mhlo.erf", ERF),
     UNARY("@mhlo.tan", TAN),
+    UNARY("@cpu_lgamma_ffi", LGAMMA),
+    UNARY("@cpu_digamma_ffi", DIGAMMA),
+    {"stablehlo.exp2", lower_exp2, 1, 1, 0, 0},
+    {"stablehlo.log2", lower_log2, 1, 1, 0, 0},
     {"stablehlo.compare", lower_compare, 2, 1, 0, 0},
     {"stablehlo.select", lower_select, 3, 1, 0, 0},
     {"stablehlo.clamp", lower_clamp, 3, 1, 0, 0},

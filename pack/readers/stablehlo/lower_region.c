@@ -20,18 +20,36 @@ static void lower_composite(struct hlo_step *step)
         hlo_continue_in(step, body);
 }
 
+/* A sort's comparison takes its operands' elements two by two, so there the parts of complex ones
+ * come as left real, right real, left imaginary, right imaginary. */
+static struct hlo_values declared_parameters(struct hlo_step *step, const struct hlo_region *region)
+{
+    struct hlo_values all = hlo_new_values(step->lowering, 2 * region->n_arguments);
+    size_t count = 0;
+    for (size_t i = 0; i < region->n_arguments && tensor_ok(step->b); i++) {
+        const struct hlo_type *type = &region->arguments[i].type;
+        for (int part = 0; part <= type->is_complex; part++)
+            all.at[count++] = tensor_parameter(step->b, hlo_tensor_type(step->b, type));
+        if (type->is_complex && i % 2 && hlo_is(step->op->name, "stablehlo.sort")) {
+            struct value *right_real = all.at[count - 3];
+            all.at[count - 3] = all.at[count - 2];
+            all.at[count - 2] = right_real;
+        }
+    }
+    return (struct hlo_values){count, all.at};
+}
+
 /* Its parameters have the types of `like`, or if that is NULL it is a combiner, with those
  * declared. */
 static struct region *build_region(struct hlo_step *step, const struct hlo_region *region,
                                    const struct hlo_values *like)
 {
     struct builder *b = step->b;
-    struct hlo_values parameters =
-        hlo_new_values(step->lowering, like ? like->count : region->n_arguments);
     tensor_region_begin(b);
-    for (size_t i = 0; i < parameters.count; i++)
-        parameters.at[i] = tensor_parameter(
-            b, like ? like->at[i]->type : hlo_tensor_type(b, &region->arguments[i].type));
+    struct hlo_values parameters =
+        like ? hlo_new_values(step->lowering, like->count) : declared_parameters(step, region);
+    for (size_t i = 0; like && i < parameters.count; i++)
+        parameters.at[i] = tensor_parameter(b, like->at[i]->type);
     bool was_in_combiner = step->lowering->in_combiner;
     step->lowering->in_combiner |= !like;
     struct hlo_values results = hlo_inline(step->lowering, region, parameters);
@@ -146,7 +164,8 @@ static void lower_map(struct hlo_step *step)
 static void promote(struct hlo_step *step, const struct hlo_region *combiner, struct value **x,
                     size_t count)
 {
-    for (size_t i = 0; i < count && i < combiner->n_arguments; i++)
+    for (size_t i = 0;
+         i < count && i < combiner->n_arguments && !combiner->arguments[i].type.is_complex; i++)
         x[i] = tensor_convert(step->b, x[i],
                               hlo_tensor_type(step->b, &combiner->arguments[i].type).dtype);
 }

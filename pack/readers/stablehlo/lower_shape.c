@@ -1,8 +1,8 @@
 /* Constants, and ops that move elements. A dynamic_ op is its plain one with the sizes in an
  * operand, which must be known by now. */
-#include "pack/readers/stablehlo/lower.h"
+#include "pack/readers/stablehlo/complex.h"
 
-static void lower_constant(struct hlo_step *step)
+void hlo_lower_constant(struct hlo_step *step)
 {
     struct hlo_lowering *lowering = step->lowering;
     const struct hlo_attribute *value = hlo_attribute(step, "value");
@@ -19,10 +19,17 @@ static void lower_constant(struct hlo_step *step)
         }
         *literal = decoded;
     }
-    struct type type = hlo_tensor_type(step->b, value->type), scalar = {.dtype = type.dtype};
-    struct value *constant =
-        tensor_constant(step->b, literal->splat ? scalar : type, literal->contents);
-    step->y[0] = tensor_broadcast_to(step->b, constant, type.shape);
+    struct type type = hlo_tensor_type(step->b, value->type);
+    struct type stored = {type.dtype, literal->splat ? NO_DIMS : type.shape};
+    if (!hlo_check_counts(step, 0, 1 + literal->is_complex))
+        return;
+    if (literal->is_complex)
+        dims_push(&stored.shape, 2);
+    step->y[0] = tensor_constant(step->b, stored, literal->contents);
+    if (literal->is_complex)
+        hlo_set_pair(step->y, pair_from_last_axis(step->b, step->y[0]));
+    for (size_t i = 0; i < step->n_y; i++)
+        step->y[i] = tensor_broadcast_to(step->b, step->y[i], type.shape);
 }
 
 /* The detail is the operand that holds the result's shape, or HLO_ANY if it is declared. */
@@ -175,6 +182,15 @@ static void lower_dimension_size(struct hlo_step *step)
     step->y[0] = tensor_int(step->b, FM_I32, size);
 }
 
+/* TensorFlow ends a sort with this, for the size that the axis has anyway. */
+static void lower_set_dimension_size(struct hlo_step *step)
+{
+    int64_t axis = hlo_integer(step, "dimension");
+    struct dims size = hlo_known(step, step->x[1]);
+    if (hlo_check_axis(step, step->x[0], axis))
+        step->y[0] = tensor_slice_axis(step->b, step->x[0], axis, 0, size.at[0]);
+}
+
 static void lower_tuple_element(struct hlo_step *step)
 {
     const struct hlo_op *op = step->op;
@@ -198,7 +214,7 @@ static void lower_barrier(struct hlo_step *step)
 }
 
 const struct hlo_rule hlo_shape_rules[] = {
-    {"stablehlo.constant", lower_constant, 0, 1, 0, 0},
+    {"stablehlo.constant", hlo_lower_constant, 0, 1, 0, 0},
     {"stablehlo.broadcast_in_dim", lower_broadcast_in_dim, 1, 1, 0, HLO_ANY},
     {"stablehlo.reshape", lower_reshape, 1, 1, 0, HLO_ANY},
     {"stablehlo.slice", lower_slice, 1, 1, 0, 0},
@@ -218,12 +234,13 @@ const struct hlo_rule hlo_shape_rules[] = {
     {"stablehlo.dynamic_gather", lower_gather, 3, 1, 0, 0},
     {"stablehlo.real_dynamic_slice", lower_real_dynamic_slice, 4, 1, 0, 0},
     {"stablehlo.get_dimension_size", lower_dimension_size, 1, 1, 0, 0},
+    {"stablehlo.set_dimension_size", lower_set_dimension_size, 2, 1, 0, 0},
     {"stablehlo.get_tuple_element", lower_tuple_element, HLO_ANY, HLO_ANY, 0, 0},
     {"stablehlo.tuple", hlo_lower_identity, HLO_ANY, HLO_ANY, 0, 0},
     {"stablehlo.optimization_barrier", lower_barrier, HLO_ANY, HLO_ANY, 0, 0},
     {"stablehlo.create_token", hlo_lower_identity, 0, 0, 0, 0},
     {"stablehlo.after_all", hlo_lower_identity, 0, 0, 0, 0},
-    {"chlo.constant", lower_constant, 0, 1, 0, 0},
+    {"chlo.constant", hlo_lower_constant, 0, 1, 0, 0},
     /* Placement and layout do not change values. */
     {"sdy.sharding_constraint", hlo_lower_identity, 1, 1, 0, 0},
     {"sdy.reshard", hlo_lower_identity, 1, 1, 0, 0},

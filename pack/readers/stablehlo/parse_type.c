@@ -34,6 +34,9 @@ static bool parse_tensor(struct hlo_parser *parser, struct hlo_type *type)
     if (!hlo_expect(parser, "<") || !parse_shape(parser, type))
         return false;
     struct hlo_text element = hlo_scan_word(parser);
+    type->is_complex = hlo_is(element, "complex") && hlo_accept(parser, "<");
+    if (type->is_complex)
+        element = hlo_scan_word(parser);
     for (size_t i = 0; i < sizeof element_types / sizeof *element_types; i++) {
         if (hlo_is(element, element_types[i].name)) {
             type->kind = HLO_TENSOR;
@@ -41,10 +44,12 @@ static bool parse_tensor(struct hlo_parser *parser, struct hlo_type *type)
             break;
         }
     }
-    if (hlo_accept(parser, ">"))
+    bool has_parts = type->dtype == FM_F32 || type->dtype == FM_F64;
+    if ((!type->is_complex || (has_parts && hlo_accept(parser, ">"))) && hlo_accept(parser, ">"))
         return true;
     /* Bounds, or an element type with parameters. */
     *parser = start;
+    type->is_complex = false;
     type->kind = HLO_UNSUPPORTED_TYPE;
     return hlo_skip_brackets(parser, NULL);
 }

@@ -1,10 +1,11 @@
 /* The entry function: its inputs, its outputs and their names. */
 #include "pack/readers/stablehlo/reader.h"
 
-#include "pack/readers/stablehlo/lower.h"
+#include "pack/readers/stablehlo/complex.h"
 #include "pack/readers/stablehlo/sizes.h"
 
 struct reader {
+    struct error *error;
     struct hlo_module module;
     const struct hlo_op *entry;
     const struct hlo_op *wrapped_call; /* with symbolic sizes, the call to the user's function */
@@ -64,7 +65,12 @@ static void add_input(struct reader *reader, const struct hlo_type *declared, co
             tensor_fail(lowering->b, "the size %.*s does not come to a number from 0 to %d",
                         HLO_SHOWN(reader->sizes.expressions[index]), INT32_MAX);
     }
-    inputs->values.at[inputs->used++] = tensor_input(lowering->b, name, type);
+    if (declared->is_complex)
+        dims_push(&type.shape, 2);
+    struct value *x = inputs->values.at[inputs->used] = tensor_input(lowering->b, name, type);
+    if (declared->is_complex)
+        hlo_set_pair(inputs->values.at + inputs->used, pair_from_last_axis(lowering->b, x));
+    inputs->used += hlo_count_tensors(declared);
 }
 
 static struct hlo_values add_inputs(struct reader *reader)
@@ -105,12 +111,16 @@ static bool build(struct builder *b, int64_t batch, void *context)
     lowering->b = b;
     lowering->batch = lowering->batch_name ? batch : 0;
     lowering->n_ops = 0;
+    lowering->unsupported = NULL;
     entry.place = arena_format(lowering->arena, "line %zu: @main", reader->entry->line);
     tensor_place(b, entry.place);
     struct hlo_values inputs = add_inputs(reader);
     lowering->step = &entry;
     if (tensor_ok(b))
-        add_outputs(reader, hlo_inline(lowering, entry.inlined, inputs));
+        add_outputs(reader, hlo_join_results(lowering, entry.inlined,
+                                             hlo_inline(lowering, entry.inlined, inputs)));
+    if (lowering->unsupported)
+        hlo_list_unsupported(&reader->module, lowering->unsupported, reader->error);
     if (entry.batch_use == HLO_BATCH_PIECEWISE)
         tensor_fail(b, "a result depends on how large %s is. Fix that with --dim %s=N",
                     lowering->batch_name, lowering->batch_name);
@@ -165,6 +175,7 @@ bool read_stablehlo(const struct source *source, struct tensor_model *model)
     struct reader *reader = arena_array(source->arena, 1, sizeof *reader);
     if (!reader)
         return fail_memory(source->error);
+    reader->error = source->error;
     if (!hlo_parse(source->bytes, source->arena, &reader->module, source->error) ||
         !find_entry(reader, source->error) ||
         !hlo_read_sizes(reader->entry->regions, source, reader->has_platform_index, &reader->sizes))

@@ -29,7 +29,8 @@ enum hlo_type_kind { HLO_TENSOR, HLO_TUPLE, HLO_TOKEN, HLO_UNSUPPORTED_TYPE };
 struct hlo_type {
     enum hlo_type_kind kind;
     struct hlo_text text;
-    fm_dtype dtype;
+    fm_dtype dtype; /* if it is complex, of each part */
+    bool is_complex;
     size_t count; /* a tensor's rank, or a tuple's elements */
     const int64_t *shape;
     const struct hlo_type *elements;
