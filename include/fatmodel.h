@@ -104,6 +104,7 @@ enum {
     FM_TRAIT_PREDICTS_CLASS = 512,      /* a prediction is the position of a class */
     FM_TRAIT_MULTILABEL = 1024,         /* a row can be of several classes */
     FM_TRAIT_OWN_THRESHOLD = 2048,      /* the likeliest class is not always the library's answer */
+    FM_TRAIT_BASE_MARGIN = 1 << 15,     /* fm_predict_with_margin takes offsets */
 };
 
 /* What a label or a class was in training. Its text is as Python prints it: 7, 0.5, True. */
@@ -202,6 +203,15 @@ FM_API fm_status fm_predict_strided(const fm_model *model, const void *rows, fm_
                                     size_t n_rows, ptrdiff_t row_stride, ptrdiff_t column_stride,
                                     double *out, unsigned flags, void *scratch,
                                     size_t scratch_size);
+
+/* The same with offsets for a boosted forest: fm_n_outputs(model, FM_PREDICT_RAW) values for each
+ * row, row after row, or NULL for none. They replace XGBoost's base score, and are added to other
+ * libraries' raw scores. Without FM_TRAIT_BASE_MARGIN, offsets give FM_ERR_UNSUPPORTED. */
+FM_API fm_status fm_predict_with_margin(const fm_model *model, const void *rows, fm_dtype dtype,
+                                        size_t n_rows, ptrdiff_t row_stride,
+                                        ptrdiff_t column_stride, const double *base_margin,
+                                        double *out, unsigned flags, void *scratch,
+                                        size_t scratch_size);
 
 /* ---- Tensors ---- */
 

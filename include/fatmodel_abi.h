@@ -29,6 +29,8 @@ enum fm_call_flag {
     FM_CALL_RAW = 1,  /* FM_PREDICT_RAW */
     FM_CALL_LEAF = 2, /* FM_PREDICT_LEAF */
     FM_CALL_F32 = 4,  /* the rows are float, not double */
+    /* `base_margin` is set. Only for a model with FM_TRAIT_BASE_MARGIN: others ignore the flag. */
+    FM_CALL_BASE_MARGIN = 8,
 };
 
 /* Strides count values. */
@@ -58,6 +60,9 @@ struct fm_call {
     const void *const *inputs;
     void *const *outputs;
     const int64_t *sizes; /* the value of each symbolic size; the first is the batch */
+
+    /* With FM_CALL_BASE_MARGIN: an offset for each raw score of each row. */
+    const double *base_margin;
 };
 
 /* Returns an fm_status. */

@@ -48,7 +48,8 @@ CALLS_VARIANT INLINE fm_status call_entry(const fm_model *model, enum fm_entry_i
 }
 
 INLINE fm_status predict(const fm_model *model, const struct fm_rows *rows, unsigned type_flag,
-                         double *out, unsigned flags, void *scratch, size_t scratch_size)
+                         const double *base_margin, double *out, unsigned flags, void *scratch,
+                         size_t scratch_size)
 {
     if (flags > FM_PREDICT_LEAF || !(model->predict_flags >> flags & 1))
         return FM_ERR_UNSUPPORTED;
@@ -65,6 +66,10 @@ INLINE fm_status predict(const fm_model *model, const struct fm_rows *rows, unsi
     call.share = 0;
     call.rows = *rows;
     call.out = out;
+    if (base_margin) {
+        call.flags |= FM_CALL_BASE_MARGIN;
+        call.base_margin = base_margin;
+    }
     return call_entry(model, FM_ENTRY_PREDICT, &call);
 }
 
@@ -74,7 +79,7 @@ fm_status fm_predict_f64(const fm_model *model, const double *rows, size_t n_row
     if (!model)
         return FM_ERR_ARGUMENT;
     const struct fm_rows dense = {rows, n_rows, (ptrdiff_t)model->n_features, 1};
-    return predict(model, &dense, 0, out, flags, scratch, scratch_size);
+    return predict(model, &dense, 0, NULL, out, flags, scratch, scratch_size);
 }
 
 fm_status fm_predict_f32(const fm_model *model, const float *rows, size_t n_rows, double *out,
@@ -83,7 +88,7 @@ fm_status fm_predict_f32(const fm_model *model, const float *rows, size_t n_rows
     if (!model)
         return FM_ERR_ARGUMENT;
     const struct fm_rows dense = {rows, n_rows, (ptrdiff_t)model->n_features, 1};
-    return predict(model, &dense, FM_CALL_F32, out, flags, scratch, scratch_size);
+    return predict(model, &dense, FM_CALL_F32, NULL, out, flags, scratch, scratch_size);
 }
 
 fm_status fm_predict_strided(const fm_model *model, const void *rows, fm_dtype dtype, size_t n_rows,
@@ -93,8 +98,22 @@ fm_status fm_predict_strided(const fm_model *model, const void *rows, fm_dtype d
     if (!model || (dtype != FM_F32 && dtype != FM_F64))
         return FM_ERR_ARGUMENT;
     const struct fm_rows strided = {rows, n_rows, row_stride, column_stride};
-    return predict(model, &strided, dtype == FM_F32 ? FM_CALL_F32 : 0, out, flags, scratch,
+    return predict(model, &strided, dtype == FM_F32 ? FM_CALL_F32 : 0, NULL, out, flags, scratch,
                    scratch_size);
+}
+
+fm_status fm_predict_with_margin(const fm_model *model, const void *rows, fm_dtype dtype,
+                                 size_t n_rows, ptrdiff_t row_stride, ptrdiff_t column_stride,
+                                 const double *base_margin, double *out, unsigned flags,
+                                 void *scratch, size_t scratch_size)
+{
+    if (!model || (dtype != FM_F32 && dtype != FM_F64))
+        return FM_ERR_ARGUMENT;
+    if (base_margin && !(model->header.traits & FM_TRAIT_BASE_MARGIN))
+        return FM_ERR_UNSUPPORTED;
+    const struct fm_rows strided = {rows, n_rows, row_stride, column_stride};
+    return predict(model, &strided, dtype == FM_F32 ? FM_CALL_F32 : 0, base_margin, out, flags,
+                   scratch, scratch_size);
 }
 
 /* A variant needs a row to run, so without one it cannot write an output of fixed shape. */

@@ -129,6 +129,14 @@ static void put_predict(const struct header *h)
             "int @_predict_f%d(const %s *rows, size_t n_rows, double *out, unsigned flags,\n"
             "    void *scratch);\n",
             bits, bits == 64 ? "double" : "float");
+    if (signature->takes_base_margin)
+        put(h, "\n/* The same with ^_RAW_WIDTH offsets for each row. They replace XGBoost's base "
+               "score,\n * and are added to other libraries' raw scores. */\n");
+    for (int bits = 64; signature->takes_base_margin && bits >= 32; bits -= 32)
+        put(h,
+            "int @_predict_with_margin_f%d(const %s *rows, size_t n_rows,\n"
+            "    const double *base_margin, double *out, unsigned flags, void *scratch);\n",
+            bits, bits == 64 ? "double" : "float");
     put(h, "\n");
 }
 

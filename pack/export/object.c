@@ -14,7 +14,9 @@
 
 #define ENTRY_PREFIX "fm_export_"
 
-static const char *const entries[] = {"run", "predict_f64", "predict_f32", "self_test", "variant"};
+static const char *const entries[] = {
+    "run",       "predict_f64", "predict_f32", "predict_with_margin_f64", "predict_with_margin_f32",
+    "self_test", "variant"};
 
 struct assembly {
     const struct export_plan *plan;
@@ -32,6 +34,13 @@ static struct text joined(const char *first, const char *separator, const char *
     struct text text;
     snprintf(text.at, sizeof text.at, "%s%s%s", first, separator, second);
     return text;
+}
+
+static bool is_offered(const struct export_facts *facts, const char *entry)
+{
+    if (strstr(entry, "margin"))
+        return facts->takes_base_margin;
+    return facts->n_features || !strstr(entry, "predict");
 }
 
 /* A section each lets the user's linker drop what is unused. */
@@ -137,7 +146,7 @@ static bool specialise_entries(struct assembly *a, const LLVMModuleRef *codes)
     if (!(a->whole.module = library_load("export", a->whole.target, a->whole.context, a->error)))
         return false;
     for (size_t i = 0; i < sizeof entries / sizeof *entries; i++)
-        if (plan->facts.n_features || strncmp(entries[i], "predict", strlen("predict")) != 0)
+        if (is_offered(&plan->facts, entries[i]))
             rename_value(
                 LLVMGetNamedFunction(a->whole.module, joined(ENTRY_PREFIX, "", entries[i]).at),
                 "%s_%s", plan->name, entries[i]);

@@ -90,6 +90,7 @@ bool plan_export(struct export_plan *plan, const struct probe *probe, struct are
                       has_batch(signature->outputs, signature->n_outputs),
         .needs_a_row = has_fixed_output(signature),
         .n_features = signature->n_features,
+        .takes_base_margin = signature->takes_base_margin,
         .predict_flags = (signature->predict_width != 0) |
                          (signature->raw_width != 0) << FM_PREDICT_RAW |
                          (signature->leaf_width != 0) << FM_PREDICT_LEAF,

@@ -70,6 +70,9 @@ struct tree {
 
 enum aggregate { AGGREGATE_SUM, AGGREGATE_MIN, AGGREGATE_MAX };
 
+/* What a caller's base margin does. A forest that is not boosted takes none. */
+enum margin_use { MARGIN_REFUSED, MARGIN_REPLACES_INITIAL, MARGIN_ADDS_TO_RAW };
+
 /* For each output:  total = initial, then each tree in order is aggregated into it;
  *                   raw = total / raw_divisor * scale + bias;
  *                   prediction = transform(raw / divisor).
@@ -81,6 +84,7 @@ struct forest {
     double linear_zero_band; /* a linear term takes |x| <= this as 0 */
     bool sums_in_float;
     enum aggregate aggregate;
+    enum margin_use margin_use;
     const double *initial, *bias; /* n_outputs each; NULL: start from 0, add nothing */
     double raw_divisor, scale, divisor;
     enum transform_kind transform;

@@ -46,6 +46,7 @@ static void describe_tensors(const struct forest *forest, struct forest_parts *p
     signature->predict_width = forest_width(forest, 0);
     signature->raw_width = forest_width(forest, FM_PREDICT_RAW);
     signature->leaf_width = forest_width(forest, FM_PREDICT_LEAF);
+    signature->takes_base_margin = forest->margin_use != MARGIN_REFUSED;
     parts->input_shape[0] = parts->output_shape[0] = FM_BATCH;
     parts->input_shape[1] = forest->n_features;
     parts->output_shape[1] = (int64_t)signature->predict_width;

@@ -9,6 +9,16 @@ typedef void predict_body(const void *data, const struct fm_rows *rows, double *
                           void *scratch);
 #define PREDICT_BODY_SYMBOL "fm_predict_body"
 
+/* NULL if there is none. Only an entry sets the flag, and its rows lie within the call, so a body
+ * needs no argument that every other call would pay for. */
+static inline const double *base_margin_of(const struct fm_rows *rows, unsigned flags)
+{
+    if (!(flags & FM_CALL_BASE_MARGIN))
+        return NULL;
+    const void *call = (const char *)rows - offsetof(struct fm_call, rows);
+    return ((const struct fm_call *)call)->base_margin;
+}
+
 typedef void run_body(const void *data, const void *const *inputs, void *const *outputs,
                       size_t batch, void *scratch);
 #define RUN_BODY_SYMBOL "fm_run_body"

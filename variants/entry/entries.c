@@ -10,7 +10,7 @@ fm_entry fm_variant_predict, fm_variant_run;
 
 int32_t fm_variant_predict(const struct fm_call *call)
 {
-    if (LACKS(call, out))
+    if (LACKS(call, out) || (call->flags & FM_CALL_BASE_MARGIN && LACKS(call, base_margin)))
         return FM_ERR_VERSION;
     if (call->share == 0)
         fm_predict_body(call->data, &call->rows, call->out, call->flags, call->scratch);

@@ -14,10 +14,11 @@ static int call_entry(enum fm_entry_id entry, struct fm_call *call, void *scratc
     return status;
 }
 
-static int predict(const void *values, size_t n_rows, double *out, unsigned flags,
-                   unsigned type_flag, void *scratch)
+static int predict(const void *values, size_t n_rows, const double *base_margin, double *out,
+                   unsigned flags, unsigned type_flag, void *scratch)
 {
-    if (flags > FM_PREDICT_LEAF || !(fm_export_facts.predict_flags >> flags & 1))
+    if (flags > FM_PREDICT_LEAF || !(fm_export_facts.predict_flags >> flags & 1) ||
+        (base_margin && !fm_export_facts.takes_base_margin))
         return FM_ERR_UNSUPPORTED;
     if (!scratch)
         return FM_ERR_SCRATCH;
@@ -25,22 +26,35 @@ static int predict(const void *values, size_t n_rows, double *out, unsigned flag
         return FM_OK;
     if (!values || !out)
         return FM_ERR_ARGUMENT;
-    struct fm_call call = {.flags = flags | type_flag,
+    struct fm_call call = {.flags = flags | type_flag | (base_margin ? FM_CALL_BASE_MARGIN : 0),
                            .rows = {values, n_rows, (ptrdiff_t)fm_export_facts.n_features, 1},
-                           .out = out};
+                           .out = out,
+                           .base_margin = base_margin};
     return call_entry(FM_ENTRY_PREDICT, &call, scratch);
 }
 
 int fm_export_predict_f64(const double *rows, size_t n_rows, double *out, unsigned flags,
                           void *scratch)
 {
-    return predict(rows, n_rows, out, flags, 0, scratch);
+    return predict(rows, n_rows, NULL, out, flags, 0, scratch);
 }
 
 int fm_export_predict_f32(const float *rows, size_t n_rows, double *out, unsigned flags,
                           void *scratch)
 {
-    return predict(rows, n_rows, out, flags, FM_CALL_F32, scratch);
+    return predict(rows, n_rows, NULL, out, flags, FM_CALL_F32, scratch);
+}
+
+int fm_export_predict_with_margin_f64(const double *rows, size_t n_rows, const double *base_margin,
+                                      double *out, unsigned flags, void *scratch)
+{
+    return predict(rows, n_rows, base_margin, out, flags, 0, scratch);
+}
+
+int fm_export_predict_with_margin_f32(const float *rows, size_t n_rows, const double *base_margin,
+                                      double *out, unsigned flags, void *scratch)
+{
+    return predict(rows, n_rows, base_margin, out, flags, FM_CALL_F32, scratch);
 }
 
 int fm_export_run(const void *const *inputs, void *const *outputs, size_t batch, void *scratch)

@@ -30,6 +30,10 @@ int fm_export_predict_f64(const double *rows, size_t n_rows, double *out, unsign
                           void *scratch);
 int fm_export_predict_f32(const float *rows, size_t n_rows, double *out, unsigned flags,
                           void *scratch);
+int fm_export_predict_with_margin_f64(const double *rows, size_t n_rows, const double *base_margin,
+                                      double *out, unsigned flags, void *scratch);
+int fm_export_predict_with_margin_f32(const float *rows, size_t n_rows, const double *base_margin,
+                                      double *out, unsigned flags, void *scratch);
 int fm_export_self_test(void *scratch);
 const char *fm_export_variant(void);
 

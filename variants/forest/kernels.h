@@ -102,8 +102,9 @@ STEP void add_run(const struct block *block, size_t first_tree, struct run run,
                   const uint8_t *exits);
 
 double transform_lone_total(const struct forest_tables *tables, double total);
-void start_totals(const struct block *block);
+/* `margins` are the base margins of the block's rows, or NULL. */
+void start_totals(const struct block *block, const double *margins);
 /* Returns the end of what it wrote. */
-double *finish_totals(const struct block *block, bool raw, double *out);
+double *finish_totals(const struct block *block, const double *margins, bool raw, double *out);
 
 #endif

@@ -61,6 +61,8 @@ enum ability {
     CAN_WALK_BINS = 1 << 21, /* see struct bin_node */
     /* One plain total, unscaled, and at most a sigmoid or exp of it. */
     CAN_SCORE_LONE_ROWS = 1 << 22,
+    CAN_START_AT_MARGIN = 1 << 23, /* a caller's base margin replaces `initial` */
+    CAN_ADD_MARGIN = 1 << 24,      /* or it is added to the raw scores */
     CAN_REACH = CAN_REACH_8 | CAN_REACH_32 | CAN_REACH_64,
     CAN_SCAN = CAN_SCAN_16 | CAN_SCAN_32 | CAN_SCAN_64 | CAN_SCAN_128,
 };

@@ -56,7 +56,9 @@ STEP static void score_blocks(const struct forest_tables *tables, const struct f
         block.output_step = in_columns ? (block.count + ROW_PADDING - 1) & -ROW_PADDING : 1;
         block.leaf_ids = flags & FM_CALL_LEAF ? out : NULL;
 
-        start_totals(&block);
+        const double *margins = base_margin_of(rows, flags);
+        margins = margins ? margins + done * outputs_of(tables) : NULL;
+        start_totals(&block, margins);
         if (by_masks) {
             mask_block(&block);
         } else {
@@ -66,14 +68,15 @@ STEP static void score_blocks(const struct forest_tables *tables, const struct f
             }
         }
         out = block.leaf_ids ? out + block.count * tables->n_trees
-                             : finish_totals(&block, flags & FM_CALL_RAW, out);
+                             : finish_totals(&block, margins, flags & FM_CALL_RAW, out);
     }
 }
 
 void fm_forest_predict(const void *data, const struct fm_rows *rows, double *out, unsigned flags,
                        void *scratch)
 {
-    if (can(data, CAN_SCORE_LONE_ROWS) && rows->count == 1 && !(flags & FM_CALL_LEAF))
+    if (can(data, CAN_SCORE_LONE_ROWS) && rows->count == 1 &&
+        !(flags & (FM_CALL_LEAF | FM_CALL_BASE_MARGIN)))
         *out = score_lone_row(start_block(data, rows, flags, scratch), flags & FM_CALL_RAW);
     else
         score_blocks(data, rows, out, flags, scratch);

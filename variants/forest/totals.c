@@ -22,16 +22,22 @@ double transform_lone_total(const struct forest_tables *tables, double total)
                                  : transform_lone_double(tables, total);
 }
 
-void start_totals(const struct block *block)
+void start_totals(const struct block *block, const double *margins)
 {
     if (sums_in_float(block->tables))
         start_float(block);
     else
         start_double(block);
+    if (!margins || !can(block->tables, CAN_START_AT_MARGIN))
+        return;
+    if (sums_in_float(block->tables))
+        apply_margins_float(block, margins, false);
+    else
+        apply_margins_double(block, margins, false);
 }
 
-double *finish_totals(const struct block *block, bool raw, double *out)
+double *finish_totals(const struct block *block, const double *margins, bool raw, double *out)
 {
-    return sums_in_float(block->tables) ? finish_float(block, raw, out)
-                                        : finish_double(block, raw, out);
+    return sums_in_float(block->tables) ? finish_float(block, margins, raw, out)
+                                        : finish_double(block, margins, raw, out);
 }

@@ -52,6 +52,19 @@ static void TYPED(start)(const struct block *block)
     }
 }
 
+static void TYPED(apply_margins)(const struct block *block, const double *margins, bool adds)
+{
+    PLAIN_LOOP
+    for (size_t row = 0; row < block->count; row++) {
+        SUM *total = (SUM *)block->totals + row * block->row_step;
+        PLAIN_LOOP
+        for (size_t i = 0; i < outputs_of(block->tables); i++, total += block->output_step) {
+            SUM margin = (SUM)*margins++;
+            *total = adds ? *total + margin : margin;
+        }
+    }
+}
+
 static void TYPED(divide)(SUM *totals, size_t count, SUM divisor)
 {
     VECTOR_LOOP
@@ -229,13 +242,16 @@ static double *TYPED(write_argmax)(const struct block *block, double *out)
     return out;
 }
 
-static double *TYPED(finish)(const struct block *block, bool raw, double *restrict out)
+static double *TYPED(finish)(const struct block *block, const double *margins, bool raw,
+                             double *restrict out)
 {
     const struct forest_tables *tables = block->tables;
     if (tables->raw_divisor != 1)
         TYPED(divide)(block->totals, count_totals(block), (SUM)tables->raw_divisor);
     if (tables->scale != 1 || tables->bias)
         TYPED(scale_and_bias)(block);
+    if (margins && can(tables, CAN_ADD_MARGIN))
+        TYPED(apply_margins)(block, margins, true);
     if (!raw)
         TYPED(transform)(block);
     if (!raw && transforms_by(tables, TRANSFORM_ARGMAX))

@@ -143,6 +143,9 @@ bool plan_forest(const struct forest *forest, const struct plan_options *options
         plan_kernels(&planner, options);
     arena_release(&planner.arena);
     if (!planner.tables.failed) {
+        if (forest->margin_use != MARGIN_REFUSED)
+            planner.header.abilities |=
+                forest->margin_use == MARGIN_ADDS_TO_RAW ? CAN_ADD_MARGIN : CAN_START_AT_MARGIN;
         plan->scratch_size = lay_out_scratch(&planner);
         plan->abilities = planner.header.abilities;
         plan->transforms = UINT32_C(1) << forest->transform;

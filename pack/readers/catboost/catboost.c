@@ -139,6 +139,7 @@ bool read_catboost(const struct document *document, struct forest *forest)
         return false;
     forest->n_outputs = model.n_outputs;
     forest->rounds_input = true;
+    forest->margin_use = MARGIN_ADDS_TO_RAW;
     forest->signature.library = "CatBoost";
     return document_read_trees(document, trees, (size_t)n_trees,
                                symmetric ? catboost_read_symmetric_tree : catboost_read_nested_tree,

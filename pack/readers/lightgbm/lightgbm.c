@@ -178,6 +178,8 @@ static bool keep_rounds(const struct source *source, const struct field *header,
     forest->n_trees = (int32_t)n_rounds * forest->n_outputs;
     if (header[AVERAGE_OUTPUT].value.start)
         forest->divisor = (double)n_rounds;
+    else
+        forest->margin_use = MARGIN_ADDS_TO_RAW;
     return true;
 }
 

@@ -301,6 +301,11 @@ bool read_onnx_forest(const struct source *source, struct forest *forest)
     if (!onnx_read_ensemble(source, p.ensemble, use, forest))
         return false;
     forest->rounds_input = !p.double_input;
+    /* A graph does not say that it was boosted, but only boosting has a link or a starting score.
+     */
+    if (forest->aggregate == AGGREGATE_SUM && forest->raw_divisor == 1 &&
+        (forest->transform != TRANSFORM_NONE || forest->bias))
+        forest->margin_use = MARGIN_ADDS_TO_RAW;
     for (int32_t t = 0; t < forest->n_trees; t++)
         if (!fold_steps(&p, &forest->trees[t]))
             return false;

@@ -185,6 +185,8 @@ bool read_sklearn(const struct document *document, struct forest *forest)
     forest->rounds_input = json_object_get_boolean(member(root, "float32_input"));
     if (json_object_get_boolean(member(root, "average")))
         forest->raw_divisor = (double)n_rounds;
+    else
+        forest->margin_use = MARGIN_ADDS_TO_RAW;
     struct model model = {source, (int32_t)per_round, forest->n_outputs / (int32_t)per_round};
     return document_read_trees(document, trees, (size_t)(n_rounds * per_round), read_tree, &model,
                                forest);

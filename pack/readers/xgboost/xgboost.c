@@ -112,6 +112,7 @@ bool read_xgboost(const struct document *document, struct forest *forest)
         member_of_type(member(booster, "gbtree") ? member(booster, "gbtree") : booster, "model",
                        json_type_object, source->error);
     forest->rounds_input = forest->sums_in_float = true;
+    forest->margin_use = MARGIN_REPLACES_INITIAL;
     forest->signature.library = "XGBoost";
     forest->signature.row_traits |= FM_TRAIT_SPLITS_ON_CODES;
     forest->signature.unseen_label_is_error = forest->signature.absent_is_missing = true;
