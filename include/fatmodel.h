@@ -154,6 +154,7 @@ enum {
     FM_COLUMN_CATEGORICAL = 1,
     FM_COLUMN_NUMERIC_LABELS = 2, /* they were numbers in training: 500 and 500.0 are one label */
     FM_COLUMN_UNSEEN_CODE = 4, /* an unseen label is not missing: it has the code after the last */
+    FM_COLUMN_DROPPED = 8,     /* the model never reads it, so a table or record may lack it */
 };
 
 FM_API unsigned fm_feature_flags(const fm_model *model, size_t feature);

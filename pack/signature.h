@@ -48,6 +48,7 @@ static inline bool labels_are_numbers(const struct labels *labels)
 struct column {
     const char *name; /* NULL if the library made it up, as "Column_3" */
     bool categorical;
+    bool is_dropped; /* it keeps its place in a row, but a table need not have it */
     struct labels labels;
     bool has_unseen_code;   /* labels.count stands for a label that training never saw */
     fm_label_choice choice; /* among the signature's frame_categories */

@@ -28,6 +28,8 @@ struct source {
     const struct dim_option *dims; /* --dim */
     FILE *print_ir;                /* --print-ir: the IR after each pass goes here; may be NULL */
     const char *signature_path;    /* --signature; may be NULL */
+    const char *object_path;       /* --object; may be NULL */
+    struct json_object *object;    /* its content, while a forest is read */
 };
 
 #endif

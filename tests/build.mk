@@ -131,3 +131,31 @@ test-tensorflow: all $(VENV_READY) $(TENSORFLOW_VENV)/ready
 FUZZ_SEEDS_onnx = $(shell $(PYTHON) -c 'import onnx; print(*onnx.__path__)')/backend/test/data/node
 fuzz-onnx: FUZZ_FLAGS += -max_len=8192
 fuzz-onnx: $(VENV_READY)
+
+# The oldest and the newest releases of the training libraries that docs/forests.md lists. The
+# newest need a later Python than Debian's, which comes from conda-forge.
+RELEASES := $(BUILD)/releases
+$(RELEASES)/oldest/bin/python:
+	python3 -m venv $(RELEASES)/oldest
+
+$(RELEASES)/newest/bin/python:
+	micromamba create --quiet --yes --prefix $(abspath $(RELEASES))/newest --channel conda-forge \
+		python=3.13 pip
+
+$(RELEASES)/%/ready: tests/suites/%_requirements.txt | $(RELEASES)/%/bin/python
+	$(@D)/bin/python -m pip install --quiet --no-compile --no-deps --requirement $<
+	touch $@
+
+RELEASE_FAULT_oldest := $(SHARED)/faults/rows/sklearn_1_3_gradient_boosting.py
+RELEASE_FAULT_newest := $(SHARED)/faults/rows/sklearn_1_10_categorical_tree.py
+
+.PHONY: test-releases test-oldest test-newest
+test-releases: test-oldest $(if $(shell command -v micromamba),test-newest)
+	@command -v micromamba > /dev/null || echo "skipped: the newest releases, as micromamba is absent"
+
+test-oldest test-newest: test-%: all python $(RELEASES)/%/ready
+	FATMODEL_BUILD=$(abspath $(BUILD)) OMP_NUM_THREADS=1 $(RELEASES)/$*/bin/python -m pytest \
+		tests/python/test_libraries.py
+	$(if $(wildcard $(RELEASE_FAULT_$*)),PYTHONPATH=$(abspath $(BUILD))/python \
+		$(abspath $(RELEASES))/$*/bin/python $(SHARED)/faults/run.py $(RELEASE_FAULT_$*),\
+		@echo "skipped: $(RELEASE_FAULT_$*), as it is absent")

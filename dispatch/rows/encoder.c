@@ -144,7 +144,12 @@ static bool index_names(fm_encoder *encoder)
     for (size_t feature = 0; feature < count; feature++)
         if (!name_of(encoder, feature))
             count = 0;
-    return fmr_names_index(&encoder->names, count, name_of, encoder);
+    if (!fmr_names_index(&encoder->names, count, name_of, encoder))
+        return false;
+    for (size_t feature = 0; feature < count; feature++)
+        encoder->names.is_dropped[feature] =
+            fm_feature_flags(encoder->model, feature) & FM_COLUMN_DROPPED;
+    return true;
 }
 
 fm_status fm_encoder_new(const fm_model *model, fm_encoder **encoder, fm_error *error)

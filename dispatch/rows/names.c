@@ -56,7 +56,8 @@ bool fmr_names_index(struct name_index *index, size_t count,
     *index = (struct name_index){.count = count, .mask = n_chains - 1};
     index->names = calloc(count + 1, sizeof *index->names);
     index->first = calloc(n_chains + count, sizeof *index->first);
-    if (!index->names || !index->first)
+    index->is_dropped = calloc(count + 1, sizeof *index->is_dropped);
+    if (!index->names || !index->first || !index->is_dropped)
         return false;
     index->next = index->first + n_chains;
     for (size_t i = 0; i < count; i++) {
@@ -74,6 +75,7 @@ void fmr_names_release(struct name_index *index)
 {
     free(index->names);
     free(index->first);
+    free(index->is_dropped);
 }
 
 static bool is_open(size_t column)
@@ -110,6 +112,20 @@ static bool are_the_names_in_order(const struct name_index *index, struct headin
     return true;
 }
 
+/* Any value serves a feature that the model has dropped, so it borrows another's column. */
+static size_t fill_dropped(const struct name_index *index, fmr_column *columns)
+{
+    size_t lender = 0, n_filled = 0;
+    while (lender < index->count && (index->is_dropped[lender] || columns[lender] == FM_NO_COLUMN))
+        lender++;
+    for (size_t i = 0; lender < index->count && i < index->count; i++)
+        if (index->is_dropped[i] && columns[i] == FM_NO_COLUMN) {
+            columns[i] = columns[lender];
+            n_filled++;
+        }
+    return n_filled;
+}
+
 size_t fmr_names_find(const struct name_index *index, struct headings headings, fmr_column *columns)
 {
     bool in_order = are_the_names_in_order(index, headings);
@@ -125,5 +141,5 @@ size_t fmr_names_find(const struct name_index *index, struct headings headings, 
                 n_found++;
             }
     }
-    return n_found;
+    return n_found < index->count ? n_found + fill_dropped(index, columns) : n_found;
 }

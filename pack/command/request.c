@@ -10,7 +10,7 @@
 
 // clang-format off
 enum {
-    DIM = 256, ITERATIONS, SIGNATURE, RELAXED, PRINT_IR,
+    DIM = 256, ITERATIONS, SIGNATURE, OBJECT, RELAXED, PRINT_IR,
     VARIANTS, NO_BASELINE, CHECK, RTOL, ATOL, STAMP,
     TARGET, CPU, FEATURES, NAME, LIST_TARGETS,
 };
@@ -21,6 +21,7 @@ enum {
     {"dim", required_argument, NULL, DIM}, \
     {"iterations", required_argument, NULL, ITERATIONS}, \
     {"signature", required_argument, NULL, SIGNATURE}, \
+    {"object", required_argument, NULL, OBJECT}, /* for the Python package */ \
     {"relaxed", no_argument, NULL, RELAXED}, \
     {"print-ir", no_argument, NULL, PRINT_IR}
 // clang-format on
@@ -114,6 +115,8 @@ static const char **text_of(int option, struct request *request)
         return &request->output;
     case SIGNATURE:
         return &request->source.signature_path;
+    case OBJECT:
+        return &request->source.object_path;
     case CHECK:
         return &request->checks[request->n_checks++];
     case TARGET:

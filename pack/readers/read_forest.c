@@ -1,5 +1,6 @@
 #include "pack/readers/catboost/catboost.h"
 #include "pack/readers/common/members.h"
+#include "pack/readers/common/object.h"
 #include "pack/readers/detect.h"
 #include "pack/readers/lightgbm/lightgbm.h"
 #include "pack/readers/onnx_forest/onnx_forest.h"
@@ -55,5 +56,9 @@ static bool read_unchecked(const struct source *source, enum model_format format
 bool read_forest(const struct source *source, enum model_format format, struct forest *forest)
 {
     *forest = forest_empty();
-    return read_unchecked(source, format, forest) && forest_validate(forest, source->error);
+    struct source whole = *source;
+    bool ok = load_object(&whole) && check_object(whole.object, source->error) &&
+              read_unchecked(&whole, format, forest) && forest_validate(forest, source->error);
+    json_object_put(whole.object);
+    return ok;
 }

@@ -231,8 +231,6 @@ def train_xgboost(random, index, path):
         booster.predict(data, iteration_range=(0, n_kept), **kind)
         for kind in ({}, {"output_margin": True}, {"pred_leaf": True})
     )
-    if options["objective"] == "reg:quantileerror" and release < (3, 4):
-        prediction = np.sort(prediction.reshape(len(rows), -1))
     # Older releases add dart's trees by way of a subtraction, which rounds differently.
     if options.get("booster") == "dart" and release < (3, 4):
         raw = None

@@ -100,8 +100,8 @@ def test_what_cannot_be_packed(packed, data, example, tmp_path):
         packed(abs)
     with pytest.raises(TypeError, match="dict"):
         packed({})
-    with pytest.raises(fatmodel.PackError, match="missing"):
-        packed(xgboost.XGBRegressor(n_estimators=1, missing=-1, n_jobs=1).fit(*data))
+    with pytest.raises(fatmodel.PackError, match="gblinear"):
+        packed(xgboost.XGBRegressor(n_estimators=1, booster="gblinear", n_jobs=1).fit(*data))
     assert (tmp_path / "model.fatm").read_text() == "old"
 
 

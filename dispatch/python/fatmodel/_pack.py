@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from fatmodel._errors import PackError
-from fatmodel._save import Iterations, export_jax, save
+from fatmodel._save import Iterations, describe, export_jax, save
 
 PROGRAMS = Path(__file__).parent / "bin"
 PACKER = PROGRAMS / "fatmodel-pack"
@@ -59,6 +59,7 @@ def pack(
     dims: Mapping[str, int] | None = None,
     relaxed: bool = False,
     signature: str | os.PathLike[str] | None = None,
+    example_rows: Any = None,
 ) -> Path:
     """Compiles a model into the archive `out`, which is replaced only on success.
 
@@ -68,7 +69,8 @@ def pack(
     `variants` limits the variants, and `iterations` the boosting rounds. `shapes` makes sizes of
     the example arguments symbolic, as in ("batch, 12", None). `dims` fixes symbolic sizes.
     `relaxed` lets processors without FMA run faster, but give other last bits. `signature` is
-    the file that describes a model in LLVM IR.
+    the file that describes a model in LLVM IR. `example_rows` is a few rows of the training
+    frame, which show labels that a saved forest lacks.
     """
     if shapes is not None and example_args is None:
         raise TypeError("shapes describes example_args, which are missing")
@@ -90,6 +92,9 @@ def pack(
             label = getattr(model_or_path, "__name__", type(model_or_path).__name__)
             if example_args is None:
                 iterations = save(model_or_path, source, iterations)
+                if facts := describe(model_or_path, example_rows):
+                    Path(folder, "object").write_text(facts, "utf-8")
+                    flags += ["--object", str(Path(folder, "object"))]
             else:
                 source.write_text(export_jax(model_or_path, example_args, shapes), "utf-8")
         if iterations is not None:

@@ -1,44 +1,72 @@
-"""Saves a live model in a format that the packer reads. Its library is already imported."""
+"""Saves a live model for the packer, which judges it. Its library is already imported."""
 
 import json
-import math
 import sys
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, Literal
 
-from fatmodel._errors import PackError
+import numpy as np
+
+from fatmodel import _sklearn
 
 Iterations = int | Literal["best", "all"] | None
+_FOREST_LIBRARIES = ("lightgbm", "xgboost", "catboost", "sklearn")
 
 
 def _is_a(model: object, module: str, name: str) -> bool:
     return isinstance(model, getattr(sys.modules.get(module), name, ()))
 
 
-def _save_lightgbm(
-    booster: Any, path: Path, iterations: Iterations, classes: Any = None
-) -> Iterations:
+def _library(kind: type) -> str:
+    return kind.__module__.partition(".")[0]
+
+
+def _overrides(part: Any) -> list[dict[str, str]]:
+    """What the object, or a class of the user's, puts in front of the library's own attributes."""
+    kinds = type(part).__mro__
+    return [
+        {"by": getattr(owner, "__name__", "the object"), "name": name}
+        for place, owner in enumerate((part, *kinds))
+        if owner is part or _library(owner) not in _FOREST_LIBRARIES
+        for name in getattr(owner, "__dict__", ())
+        if any(_library(kind) in _FOREST_LIBRARIES and name in vars(kind) for kind in kinds[place:])
+    ]
+
+
+def describe(model: Any, example_rows: Any) -> str | None:
+    """What a forest's object knows and its saved model does not, as docs/forests.md lists it."""
+    own = [kind for kind in type(model).__mro__ if _library(kind) in _FOREST_LIBRARIES]
+    if not own:
+        return None
+    base = min(own, key=lambda kind: "Mixin" in kind.__name__)
+    attributes = vars(model) | {"n_features_in_": getattr(model, "n_features_in_", None)}
+    if hasattr(model, "_get_default_prediction_type"):
+        attributes["prediction_type"] = model._get_default_prediction_type()
+    parts = [model, getattr(model, "_Booster", None), *getattr(model, "estimators_", ())]
+    types = getattr(example_rows, "dtypes", ())
+    facts = {
+        "library": _library(base),
+        "version": sys.modules[_library(base)].__version__,
+        "class": base.__name__,
+        "overrides": [override for part in parts for override in _overrides(part)],
+        "attributes": {name: _sklearn.plain(v) for name, v in attributes.items() if np.isscalar(v)},
+        "categories": [list(getattr(kind, "categories", ())) for kind in types],
+    }
+    return json.dumps(facts, default=str)
+
+
+def _save_lightgbm(model: Any, path: Path, iterations: Iterations) -> Iterations:
     # The file does not record the best iteration, but by default it ends there.
     ends_at_best = iterations in (None, "best")
+    booster = model.booster_ if _is_a(model, "lightgbm", "LGBMModel") else model
     text = booster.model_to_string(None if ends_at_best else -1)
-    if classes is not None:
+    if hasattr(model, "classes_"):
         end = "\nend of trees\n"
-        labels = json.dumps(classes.tolist(), default=str)
+        labels = json.dumps(model.classes_.tolist(), default=_sklearn.plain)
         text = text.replace(end, f"{end}fatmodel_classes:{labels}\n", 1)
     path.write_text(text, "utf-8")
     return None if ends_at_best else iterations
-
-
-def _save_xgboost_wrapper(model: Any, path: Path, iterations: Iterations) -> Iterations:
-    if model.missing is not None and not math.isnan(model.missing):
-        raise PackError(
-            f"this {type(model).__name__} takes {model.missing} as missing, but an archive takes "
-            "only NaN; pack model.get_booster(), and replace that value with NaN in the rows"
-        )
-    booster = model.get_booster()
-    path.write_bytes(booster.save_raw("ubj"))
-    return "best" if iterations is None and booster.attr("best_iteration") else iterations
 
 
 def export_jax(function: Any, example_args: Sequence[Any], shapes: Any) -> str:
@@ -58,12 +86,12 @@ def save(model: Any, path: Path, iterations: Iterations) -> Iterations:
     """Writes `path`. Returns the --iterations to pack it with, which None leaves to the model."""
     if isinstance(model, bytes | bytearray):
         path.write_bytes(model)
-    elif _is_a(model, "lightgbm", "LGBMModel"):
-        return _save_lightgbm(model.booster_, path, iterations, getattr(model, "classes_", None))
-    elif _is_a(model, "lightgbm", "Booster"):
+    elif _is_a(model, "lightgbm", "LGBMModel") or _is_a(model, "lightgbm", "Booster"):
         return _save_lightgbm(model, path, iterations)
     elif _is_a(model, "xgboost", "XGBModel"):
-        return _save_xgboost_wrapper(model, path, iterations)
+        path.write_bytes(model.get_booster().save_raw("ubj"))
+        if iterations is None and model.get_booster().attr("best_iteration"):
+            return "best"
     elif _is_a(model, "xgboost", "Booster"):
         path.write_bytes(model.save_raw("ubj"))
     elif _is_a(model, "catboost", "CatBoost"):
@@ -73,7 +101,7 @@ def save(model: Any, path: Path, iterations: Iterations) -> Iterations:
     elif _is_a(model, "jax.export", "Exported"):
         path.write_text(model.mlir_module(), "utf-8")
     elif _is_a(model, "sklearn.base", "BaseEstimator"):
-        path.write_bytes(_dump_scikit_learn(model))
+        path.write_bytes(_sklearn.dump(model))
     elif callable(model):
         raise TypeError("packing a JAX function needs example_args: a tuple of its arguments")
     else:
@@ -82,14 +110,3 @@ def save(model: Any, path: Path, iterations: Iterations) -> Iterations:
             "CatBoost, scikit-learn or ONNX model, or a JAX function with example_args"
         )
     return iterations
-
-
-def _dump_scikit_learn(model: Any) -> bytes:
-    from fatmodel import _sklearn
-
-    if not _sklearn.is_supported(model):
-        raise TypeError(
-            f"cannot pack a {type(model).__name__}: of scikit-learn's estimators, trees, forests "
-            "and gradient boosting pack directly; convert others with skl2onnx and pack that"
-        )
-    return _sklearn.dump(model)

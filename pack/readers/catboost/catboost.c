@@ -5,8 +5,10 @@
 
 #include "pack/readers/catboost/parts.h"
 #include "pack/readers/common/iterations.h"
+#include "pack/readers/common/known.h"
 #include "pack/readers/common/labels.h"
 #include "pack/readers/common/members.h"
+#include "pack/readers/common/object.h"
 
 bool is_catboost(const struct document *document)
 {
@@ -27,15 +29,47 @@ static bool check_all_numeric(json_object *features, struct error *error)
     return true;
 }
 
-/* With numeric features alone, a feature's position is its column. */
-static bool read_feature(const struct source *source, json_object *feature, size_t position,
+static bool check_known(json_object *root, struct error *error)
+{
+    static const char tag[] = "tags/v";
+    const char *release =
+        strstr(member_text(member(root, "model_info"), "catboost_version_info"), tag);
+    return check_release("catboost", release ? parse_release(release + strlen(tag)) : 0, error) &&
+           check_keys(root, "features_info model_info oblivious_trees trees scale_and_bias",
+                      error) &&
+           check_keys(member(root, "features_info"), "float_features", error);
+}
+
+/* After drop_unused_features the list has gaps, but rows keep their columns. Only the Python object
+ * knows of those after the last that is used. */
+static bool count_columns(json_object *list, struct catboost_model *model)
+{
+    struct error *error = model->source->error;
+    int64_t last = -1;
+    for (size_t i = 0; i < list_length(list); i++)
+        if (!member_integer(json_object_array_get_idx(list, i), "flat_feature_index", last + 1,
+                            FOREST_MAX_FEATURES - 1, &last, error))
+            return fail_in(error, "feature %zu: ", i);
+    int64_t count =
+        json_object_get_int64(object_attribute(model->source->object, "n_features_in_"));
+    model->n_features = (size_t)(count > last ? count : last + 1);
+    return (model->n_features >= 1 && model->n_features <= FOREST_MAX_FEATURES) ||
+           fail(error, "`float_features` must list 1 to %d features", FOREST_MAX_FEATURES);
+}
+
+/* With numeric features alone, the index by which splits name a feature is its column. */
+static bool read_feature(const struct source *source, json_object *feature, int64_t index,
                          struct column *column, bool *nan_is_above)
 {
     const char *name = member_text(feature, "feature_id");
     const char *treatment = member_text(feature, "nan_value_treatment");
-    int64_t index = (int64_t)position;
-    if (!member_integer(feature, "flat_feature_index", index, index, &index, source->error))
+    if (!check_keys(feature,
+                    "borders feature_id feature_index flat_feature_index has_nans "
+                    "nan_value_treatment tags",
+                    source->error) ||
+        !optional_integer(feature, "feature_index", index, index, &index, source->error))
         return false;
+    column->is_dropped = false;
     *nan_is_above = strcmp(treatment, "AsTrue") == 0;
     if (!*nan_is_above && strcmp(treatment, "AsFalse") != 0 && strcmp(treatment, "AsIs") != 0)
         return fail(source->error, "unknown nan_value_treatment \"%.60s\"", treatment);
@@ -45,33 +79,56 @@ static bool read_feature(const struct source *source, json_object *feature, size
     return column->name || fail_memory(source->error);
 }
 
+static bool has_a_name(const struct forest *forest)
+{
+    for (int32_t i = 0; i < forest->n_features; i++)
+        if (forest->signature.columns[i].name)
+            return true;
+    return false;
+}
+
+/* A model names all its columns or none, so dropped ones get names too. */
+static bool settle_names(struct arena *arena, struct forest *forest)
+{
+    struct column *columns = forest->signature.columns;
+    if (!has_a_name(forest))
+        return true;
+    drop_made_up_names(columns, (size_t)forest->n_features, "");
+    if (!has_a_name(forest)) {
+        forest->signature.row_traits |= FM_TRAIT_NUMBERS_ARE_NAMES;
+        return true;
+    }
+    for (int32_t i = 0; i < forest->n_features; i++)
+        if (columns[i].is_dropped && !(columns[i].name = arena_format(arena, "(dropped %d)", i)))
+            return false;
+    return true;
+}
+
 static bool read_features(json_object *features, struct catboost_model *model,
                           struct forest *forest)
 {
     const struct source *source = model->source;
     json_object *list = member(features, "float_features");
-    if (!check_all_numeric(features, source->error))
+    if (!count_columns(list, model))
         return false;
-    model->n_features = list_length(list);
-    if (model->n_features < 1 || model->n_features > FOREST_MAX_FEATURES)
-        return fail(source->error, "`float_features` must list 1 to %d features",
-                    FOREST_MAX_FEATURES);
     bool *nan_is_above = arena_array(source->arena, model->n_features, sizeof *nan_is_above);
     struct column *columns = arena_array(source->arena, model->n_features, sizeof *columns);
     if (!nan_is_above || !columns)
         return fail_memory(source->error);
     for (size_t i = 0; i < model->n_features; i++)
-        if (!read_feature(source, json_object_array_get_idx(list, i), i, &columns[i],
-                          &nan_is_above[i]))
+        columns[i].is_dropped = true;
+    for (size_t i = 0; i < list_length(list); i++) {
+        json_object *feature = json_object_array_get_idx(list, i);
+        int64_t index = json_object_get_int64(member(feature, "flat_feature_index"));
+        if (index < 0 || (size_t)index >= model->n_features)
+            return fail(source->error, "feature %zu has no valid `flat_feature_index`", i);
+        if (!read_feature(source, feature, index, &columns[index], &nan_is_above[index]))
             return fail_in(source->error, "feature %zu: ", i);
-    bool had_names = columns[0].name != NULL;
-    drop_made_up_names(columns, model->n_features, "");
-    if (had_names && !columns[0].name)
-        forest->signature.row_traits |= FM_TRAIT_NUMBERS_ARE_NAMES;
+    }
     model->nan_is_above = nan_is_above;
     forest->n_features = (int32_t)model->n_features;
     forest->signature.columns = columns;
-    return true;
+    return settle_names(source->arena, forest) || fail_memory(source->error);
 }
 
 /* The file does not state how many values a leaf has, so its first leaf is measured. */
@@ -128,7 +185,9 @@ bool read_catboost(const struct document *document, struct forest *forest)
     json_object *trees = symmetric ? symmetric : member(root, "trees");
     struct catboost_model model = {.source = document->source};
     int64_t n_trees = (int64_t)list_length(trees);
-    if (!read_features(member(root, "features_info"), &model, forest))
+    json_object *features = member(root, "features_info");
+    if (!check_all_numeric(features, model.source->error) ||
+        !check_known(root, model.source->error) || !read_features(features, &model, forest))
         return false;
     if (n_trees == 0)
         return fail(model.source->error, "the model has no trees");

@@ -2,32 +2,32 @@
 #include <string.h>
 
 #include "pack/readers/catboost/parts.h"
+#include "pack/readers/common/known.h"
 #include "pack/readers/common/labels.h"
 #include "pack/readers/common/members.h"
+#include "pack/readers/common/object.h"
 
 static const struct family {
     enum transform_kind transform;
     bool classifies;
-    const char *losses; /* between spaces */
+    const char *losses; /* an allow-list */
 } families[] = {
     {TRANSFORM_SIGMOID, true,
-     " Logloss CrossEntropy Focal MultiClassOneVsAll MultiLogloss MultiCrossEntropy "},
-    {TRANSFORM_SOFTMAX, true, " MultiClass "},
-    {TRANSFORM_EXP, false, " Poisson Tweedie "},
-    {TRANSFORM_MEAN_VARIANCE, false, " RMSEWithUncertainty "},
+     "Logloss CrossEntropy Focal MultiClassOneVsAll MultiLogloss MultiCrossEntropy"},
+    {TRANSFORM_SOFTMAX, true, "MultiClass"},
+    {TRANSFORM_EXP, false, "Poisson Tweedie"},
+    {TRANSFORM_MEAN_VARIANCE, false, "RMSEWithUncertainty"},
     {TRANSFORM_NONE, false,
-     " RMSE MAE MAPE RMSPE Quantile MultiQuantile GroupQuantile LogLinQuantile Expectile Lq Huber "
+     "RMSE MAE MAPE RMSPE Quantile MultiQuantile GroupQuantile LogLinQuantile Expectile Lq Huber "
      "LogCosh Cox SurvivalAft MultiRMSE MultiRMSEWithMissingValues PairLogit PairLogitPairwise "
      "YetiRank YetiRankPairwise QueryRMSE QuerySoftMax QueryCrossEntropy StochasticFilter "
-     "StochasticRank LambdaMart Combination UserPerObjMetric UserQuerywiseMetric "},
+     "StochasticRank LambdaMart Combination UserPerObjMetric UserQuerywiseMetric"},
 };
 
 static const struct family *find_family(const char *loss)
 {
-    char word[64];
-    (void)snprintf(word, sizeof word, " %.60s ", loss);
     for (size_t i = 0; i < sizeof families / sizeof *families; i++)
-        if (!strchr(loss, ' ') && strstr(families[i].losses, word))
+        if (is_listed(families[i].losses, loss, strlen(loss)))
             return &families[i];
     return NULL;
 }
@@ -76,6 +76,19 @@ static bool read_classes(json_object *classes, struct catboost_model *model, str
     return number_classes(model->source, model->n_outputs, labels);
 }
 
+/* An object's class decides, whatever its loss: CatBoost and CatBoostRanker give raw scores. */
+static const struct family *family_of_object(json_object *object)
+{
+    static const char *const losses[][2] = {{"RawFormulaVal", "RMSE"},
+                                            {"Exponent", "Poisson"},
+                                            {"RMSEWithUncertainty", "RMSEWithUncertainty"}};
+    const char *type = json_object_get_string(object_attribute(object, "prediction_type"));
+    for (size_t i = 0; i < sizeof losses / sizeof *losses; i++)
+        if (!type || strcmp(type, losses[i][0]) == 0)
+            return find_family(losses[i][1]);
+    return NULL;
+}
+
 bool catboost_read_loss(json_object *info, struct catboost_model *model, struct forest *forest)
 {
     struct error *error = model->source->error;
@@ -87,6 +100,12 @@ bool catboost_read_loss(json_object *info, struct catboost_model *model, struct 
     /* With a loss of the user's own, or none, CatBoost goes by the shape of the model. */
     if (!*loss || strncmp(loss, "PythonUserDefined", strlen("PythonUserDefined")) == 0)
         family = find_family(!classes ? "RMSE" : model->n_values == 1 ? "Logloss" : "MultiClass");
+    json_object *object = model->source->object;
+    bool has_classes = family && family->classifies;
+    if (object && strcmp(member_text(object, "class"), "CatBoostClassifier") != 0)
+        family = family_of_object(object);
+    else if (object && family && !has_classes)
+        family = find_family(model->n_values == 1 ? "Logloss" : "MultiClass");
     if (!family)
         return fail(error,
                     "CatBoost's loss \"%.60s\" is not supported. To pack the raw scores, change "
@@ -100,6 +119,9 @@ bool catboost_read_loss(json_object *info, struct catboost_model *model, struct 
         forest->signature.row_traits |= FM_TRAIT_MULTILABEL;
     if (member(info, "binclass_probability_threshold"))
         forest->signature.row_traits |= FM_TRAIT_OWN_THRESHOLD;
-    return !family->classifies || read_classes(classes, model, &forest->signature.classes) ||
-           fail_in(error, "class_params: ");
+    bool ok =
+        check_keys(classes, "class_label_type class_names class_to_label classes_count", error) &&
+        (family->classifies ? read_classes(classes, model, &forest->signature.classes)
+                            : !has_classes || read_outputs(classes, model));
+    return ok || fail_in(error, "class_params: ");
 }

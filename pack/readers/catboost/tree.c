@@ -4,6 +4,7 @@
 
 #include "pack/forest/split.h"
 #include "pack/readers/catboost/parts.h"
+#include "pack/readers/common/known.h"
 #include "pack/readers/common/members.h"
 
 enum { MAX_SYMMETRIC_DEPTH = 24 };
@@ -16,7 +17,8 @@ static bool read_split(const struct catboost_model *model, json_object *split, s
     double border;
     if (strcmp(type, "FloatFeature") != 0)
         return fail(error, "a split has type \"%.60s\"; only numeric features are supported", type);
-    if (!member_integer(split, "float_feature_index", 0, (int64_t)model->n_features - 1, &feature,
+    if (!check_keys(split, "border float_feature_index split_index split_type", error) ||
+        !member_integer(split, "float_feature_index", 0, (int64_t)model->n_features - 1, &feature,
                         error))
         return false;
     if (!json_number(member(split, "border"), AS_FLOAT, &border) || isnan(border))
@@ -55,6 +57,8 @@ bool catboost_read_symmetric_tree(const struct tree_source *from, struct tree *t
     struct list_reader lists = {from->json, from->scratch, model->source->error};
     json_object *splits = member(from->json, "splits");
     size_t depth = list_length(splits), width = (size_t)model->n_values;
+    if (!check_keys(from->json, "leaf_values leaf_weights splits", lists.error))
+        return false;
     if (depth > MAX_SYMMETRIC_DEPTH)
         return fail(lists.error, "its depth is %zu; the limit is %d", depth, MAX_SYMMETRIC_DEPTH);
     int32_t n_leaves = 1 << depth;
@@ -102,10 +106,13 @@ static bool read_nested_leaf(const struct tree_source *from, json_object *json, 
 static bool read_nested(const struct tree_source *from, json_object *json, struct tree *tree,
                         int32_t *n_leaves)
 {
+    const struct catboost_model *model = from->context;
     struct node *node = &tree->nodes[tree->n_nodes++];
+    if (!check_keys(json, "split left right value weight", model->source->error))
+        return false;
     if (!member(json, "split"))
         return read_nested_leaf(from, json, (*n_leaves)++, node);
-    if (!read_split(from->context, member(json, "split"), node))
+    if (!read_split(model, member(json, "split"), node))
         return false;
     /* CatBoost numbers leaves from the left, except that a leaf comes before a sibling split. */
     json_object *left = member(json, "left"), *right = member(json, "right");

@@ -1,8 +1,14 @@
 #include "pack/readers/lightgbm/lightgbm.h"
 
+#include <string.h>
+#include <strings.h>
+
 #include "pack/readers/common/iterations.h"
+#include "pack/readers/common/known.h"
 #include "pack/readers/common/labels.h"
 #include "pack/readers/common/limits.h"
+#include "pack/readers/common/members.h"
+#include "pack/readers/common/object.h"
 #include "pack/readers/lightgbm/columns.h"
 #include "pack/readers/lightgbm/tree.h"
 
@@ -23,6 +29,8 @@ static const char *const header_keys[N_HEADER_KEYS] = {
     "version",        "num_class",     "num_tree_per_iteration", "max_feature_idx", "objective",
     "average_output", "feature_names", "feature_infos",          "tree_sizes",
 };
+
+static const char ignored_header_keys[] = "tree label_index monotone_constraints";
 
 enum { TAKES_SQRT = 1, NEEDS_SLOPE = 2, CLASSIFIES = 4 };
 
@@ -183,6 +191,33 @@ static bool keep_rounds(const struct source *source, const struct field *header,
     return true;
 }
 
+/* From release 4.0 the scikit-learn classes hand their parameters to `predict`. Only this one
+ * changes its answers, and only for these objectives. */
+static bool check_early_stop(const struct source *source, const struct forest *forest)
+{
+    static const char stopping[] = "binary multiclass multiclassova lambdarank rank_xendcg";
+    const char *objective = forest->signature.objective;
+    const char *setting =
+        json_object_get_string(object_attribute(source->object, "pred_early_stop"));
+    json_object *period = object_attribute(source->object, "pred_early_stop_freq");
+    int first_check = period ? json_object_get_int(period) : 10; /* LightGBM's default */
+    if (!setting || strcasecmp(setting, "false") == 0 || strcmp(setting, "-") == 0 ||
+        parse_release(member_text(source->object, "version")) < RELEASE(4, 0, 0) ||
+        !is_listed(stopping, objective, strlen(objective)) ||
+        forest->n_trees / forest->n_outputs <= first_check)
+        return true;
+    return fail(source->error,
+                "pred_early_stop makes `predict` leave out trees for some rows, which an archive "
+                "cannot do. Pack model.booster_, which uses every tree");
+}
+
+/* Only spaces part the names, so a tab at the end of the line belongs to the last. */
+static void keep_last_tabs(struct span *names)
+{
+    while (names->start && *names->end == '\t')
+        names->end++;
+}
+
 bool read_lightgbm(const struct source *source, struct forest *forest)
 {
     const char *text = (const char *)source->bytes.data;
@@ -190,18 +225,22 @@ bool read_lightgbm(const struct source *source, struct forest *forest)
     struct field header[N_HEADER_KEYS] = {0};
     for (size_t i = 0; i < N_HEADER_KEYS; i++)
         header[i].key = header_keys[i];
+    bool known = true; /* told last, as a file that is cut short may end in half a key */
     for (next_line(&lines);
          !lightgbm_starts_tree(lines.current) && !lightgbm_ends_trees(lines.current);
          next_line(&lines)) {
         if (!lines.current.start)
             return fail(source->error, "the file is truncated: it stops before its first tree");
-        match_field(&lines, header, N_HEADER_KEYS);
+        known =
+            known && match_field(&lines, header, N_HEADER_KEYS, ignored_header_keys, source->error);
     }
+    keep_last_tabs(&header[FEATURE_NAMES].value);
     forest->signature.library = "LightGBM";
     forest->signature.row_traits = FM_TRAIT_ARRAYS_AS_FLOAT32 | FM_TRAIT_SPLITS_ON_CODES;
     forest->linear_zero_band = LIGHTGBM_ZERO_BAND;
-    return read_header(source, header, forest) && check_limits(source, lines, forest->n_outputs) &&
-           read_trees(source, &lines, forest) && keep_rounds(source, header, forest) &&
+    return read_header(source, header, forest) && known &&
+           check_limits(source, lines, forest->n_outputs) && read_trees(source, &lines, forest) &&
+           keep_rounds(source, header, forest) && check_early_stop(source, forest) &&
            lightgbm_read_columns(source, &header[FEATURE_NAMES], &header[FEATURE_INFOS], &lines,
                                  forest);
 }

@@ -5,6 +5,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "pack/readers/common/known.h"
+
 enum { MAX_QUOTED_LENGTH = 60 };
 
 void next_line(struct lines *lines)
@@ -82,7 +84,8 @@ int quoted_length(struct span span)
                                                      : MAX_QUOTED_LENGTH;
 }
 
-void match_field(const struct lines *lines, struct field *fields, size_t n_fields)
+bool match_field(const struct lines *lines, struct field *fields, size_t n_fields,
+                 const char *ignored, struct error *error)
 {
     for (size_t i = 0; i < n_fields; i++) {
         struct span rest = lines->current;
@@ -90,9 +93,16 @@ void match_field(const struct lines *lines, struct field *fields, size_t n_field
             (rest.start == rest.end || take_prefix(&rest, "="))) {
             fields[i].value = rest;
             fields[i].line = lines->number;
-            return;
+            return true;
         }
     }
+    struct span rest = lines->current, key;
+    if (!take_word(&rest, '=', &key) || *key.start == '#')
+        return true;
+    size_t length = (size_t)(key.end - key.start);
+    return is_listed(ignored, key.start, length) ||
+           refuse_unknown("key", key.start, length, error) ||
+           fail_in(error, "line %zu: ", lines->number);
 }
 
 bool require_field(const struct field *field, struct error *error)

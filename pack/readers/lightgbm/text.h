@@ -37,8 +37,10 @@ bool span_to_integer(struct span span, int64_t *value);
 /* The precision for "%.*s" that quotes the span in a message. */
 int quoted_length(struct span span);
 
-/* If the current line is one of these fields, records it. */
-void match_field(const struct lines *lines, struct field *fields, size_t n_fields);
+/* If the current line is one of these fields, records it. Refuses any other line but a blank one,
+ * a comment, or one whose key is in the list `ignored`. */
+bool match_field(const struct lines *lines, struct field *fields, size_t n_fields,
+                 const char *ignored, struct error *error);
 
 bool require_field(const struct field *field, struct error *error);
 bool field_integer(const struct field *field, int64_t low, int64_t high, int64_t *value,

@@ -30,6 +30,10 @@ static const char *const tree_keys[N_TREE_KEYS] = {
     "is_linear",  "leaf_const",  "num_features",  "leaf_features",  "leaf_coeff",
 };
 
+/* Statistics of training. The shrinkage is already in the leaves. */
+static const char ignored_keys[] = "split_gain leaf_weight leaf_count internal_value "
+                                   "internal_weight internal_count shrinkage";
+
 /* The bits of decision_type. */
 enum { CATEGORICAL = 1, DEFAULT_LEFT = 2, MISSING_SHIFT = 2 };
 enum { MISSING_NONE, MISSING_ZERO, MISSING_NAN };
@@ -228,6 +232,7 @@ bool lightgbm_read_tree(const struct source *source, struct lines *lines, struct
     struct tree_reader r = {.arena = source->arena, .error = source->error, .tree = tree};
     for (size_t i = 0; i < N_TREE_KEYS; i++)
         r.fields[i].key = tree_keys[i];
+    bool known = true; /* told last, as a file that is cut short may end in half a key */
     for (next_line(lines);
          !lightgbm_starts_tree(lines->current) && !lightgbm_ends_trees(lines->current);
          next_line(lines)) {
@@ -236,9 +241,9 @@ bool lightgbm_read_tree(const struct source *source, struct lines *lines, struct
                 r.error,
                 "the file is truncated or damaged: it stops at line %zu with no `end of trees`",
                 lines->number);
-        match_field(lines, r.fields, N_TREE_KEYS);
+        known = known && match_field(lines, r.fields, N_TREE_KEYS, ignored_keys, r.error);
     }
-    bool ok = build_tree(&r);
+    bool ok = known && build_tree(&r);
     arena_release(&r.scratch);
     return ok;
 }

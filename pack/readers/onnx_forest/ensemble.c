@@ -1,8 +1,10 @@
 /* One ensemble operator: its outputs, how they are aggregated, and their transform. */
 #include "pack/readers/onnx_forest/ensemble.h"
 
+#include <math.h>
 #include <string.h>
 
+#include "pack/readers/common/known.h"
 #include "pack/readers/onnx_forest/onnx_forest.h"
 
 /* In the order of TreeEnsemble's codes. */
@@ -118,6 +120,26 @@ static bool read_base_values(const struct ensemble *e, struct forest *forest)
     return true;
 }
 
+/* Whether two classes score p and 1 - p, so that the second stands for both. */
+static bool scores_are_complements(const struct ensemble *e, const struct forest *forest)
+{
+    const double rounding = 1e-4; /* far above that of float weights */
+    bool is_plain = forest->transform == TRANSFORM_NONE, scored[2] = {false, false};
+    for (size_t i = 0; i < e->n_weights; i++)
+        scored[e->all_weights[i].output != 0] = true;
+    if (forest->transform == TRANSFORM_SOFTMAX || !scored[0] || !scored[1])
+        return true;
+    double share = is_plain ? forest->raw_divisor / (double)e->n_roots : 0;
+    for (size_t i = 0; i < e->n_nodes; i++) {
+        double sum = 0;
+        for (const struct weight *weight = e->weights[i]; weight; weight = weight->next)
+            sum += weight->value;
+        if (e->weights[i] && fabs(sum - share) > rounding * (is_plain ? share : 1))
+            return false;
+    }
+    return !forest->bias || fabs(forest->bias[0] + forest->bias[1]) <= rounding;
+}
+
 /* The second of a softmax over two is the sigmoid of their difference. */
 static bool keep_second_class(struct ensemble *e, struct forest *forest)
 {
@@ -163,6 +185,25 @@ static bool gives_margins(const struct ensemble *e, const struct forest *forest)
     return false;
 }
 
+static bool check_attributes(const struct ensemble *e)
+{
+    static const char known[] =
+        "aggregate_function base_values base_values_as_tensor class_ids class_nodeids "
+        "class_treeids class_weights class_weights_as_tensor classlabels_int64s "
+        "classlabels_strings leaf_targetids leaf_weights membership_values n_targets "
+        "nodes_falseleafs nodes_falsenodeids nodes_featureids nodes_hitrates "
+        "nodes_hitrates_as_tensor nodes_missing_value_tracks_true nodes_modes nodes_nodeids "
+        "nodes_splits nodes_treeids nodes_trueleafs nodes_truenodeids nodes_values "
+        "nodes_values_as_tensor post_transform target_ids target_nodeids target_treeids "
+        "target_weights target_weights_as_tensor tree_roots";
+    for (size_t i = 0; i < e->op->n_attribute; i++) {
+        const char *name = e->op->attribute[i]->name;
+        if (!is_listed(known, name, strlen(name)))
+            return refuse_unknown("attribute", name, strlen(name), e->source->error);
+    }
+    return true;
+}
+
 static bool read_ensemble(struct ensemble *e, struct onnx_ensemble_use use, struct forest *forest)
 {
     bool is_classifier = is_op(e->op, "TreeEnsembleClassifier");
@@ -177,8 +218,12 @@ static bool read_ensemble(struct ensemble *e, struct onnx_ensemble_use use, stru
         !count_features(e, use.n_features, forest))
         return false;
     signature->gives_probabilities = is_classifier && !gives_margins(e, forest);
-    if (use.second_class_only && is_classifier && forest->n_outputs == 2 &&
-        !keep_second_class(e, forest))
+    bool is_binary = use.second_class_only && signature->classes.count == 2;
+    if (is_binary && !(signature->gives_probabilities && scores_are_complements(e, forest))) {
+        signature->gives_probabilities = false;
+        signature->classes = (struct labels){0};
+    }
+    if (is_binary && forest->n_outputs == 2 && !keep_second_class(e, forest))
         return false;
     return ensemble_to_trees(e, forest) && forest_validate(forest, e->source->error);
 }
@@ -188,7 +233,7 @@ bool onnx_read_ensemble(const struct source *source, const Onnx__NodeProto *node
 {
     struct ensemble ensemble = {.source = source, .op = node};
     *forest = forest_empty();
-    bool ok = read_ensemble(&ensemble, use, forest);
+    bool ok = check_attributes(&ensemble) && read_ensemble(&ensemble, use, forest);
     arena_release(&ensemble.scratch);
     return ok || fail_in(source->error, "%s: ", node->op_type);
 }

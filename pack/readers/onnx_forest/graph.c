@@ -8,6 +8,8 @@
 
 /* A longer graph is left to the tensor reader. */
 enum { MAX_GRAPH_NODES = 64 };
+/* The last opset of ai.onnx.ml whose ensembles are known. */
+enum { NEWEST_OPSET = 5 };
 enum {
     FLOAT = ONNX__TENSOR_PROTO__DATA_TYPE__FLOAT,
     DOUBLE = ONNX__TENSOR_PROTO__DATA_TYPE__DOUBLE,
@@ -297,6 +299,10 @@ bool read_onnx_forest(const struct source *source, struct forest *forest)
         return false;
     if (!match_pipeline(source, model->graph, &p))
         return fail(source->error, "this ONNX graph is not a plain tree ensemble");
+    if (onnx_opset(model, "ai.onnx.ml") > NEWEST_OPSET)
+        return fail(source->error,
+                    "ai.onnx.ml opset %lld is unknown: export with opset %d or older",
+                    (long long)onnx_opset(model, "ai.onnx.ml"), NEWEST_OPSET);
     struct onnx_ensemble_use use = {p.n_features, p.double_trees, .second_class_only = true};
     if (!onnx_read_ensemble(source, p.ensemble, use, forest))
         return false;

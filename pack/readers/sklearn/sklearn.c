@@ -4,8 +4,10 @@
 
 #include "pack/forest/split.h"
 #include "pack/readers/common/iterations.h"
+#include "pack/readers/common/known.h"
 #include "pack/readers/common/labels.h"
 #include "pack/readers/common/members.h"
+#include "pack/readers/sklearn/categories.h"
 
 #define FORMAT_KEY "fatmodel_sklearn"
 enum { FORMAT_VERSION = 1, NO_CHILD = -1 };
@@ -13,7 +15,25 @@ enum { FORMAT_VERSION = 1, NO_CHILD = -1 };
 struct model {
     const struct source *source;
     int32_t trees_per_round, leaf_width;
+    size_t n_columns;
+    struct categories *categories; /* for each column */
+    bool rounds_in_thresholds;
 };
+
+/* Those of the estimators in releases up to 1.10. Each is either read or only steers training. */
+static const char known_parameters[] =
+    "alpha bootstrap categorical_features ccp_alpha class_weight criterion early_stopping init "
+    "interaction_cst l2_regularization learning_rate loss max_bins max_depth max_features max_iter "
+    "max_leaf_nodes max_samples min_impurity_decrease min_samples_leaf min_samples_split "
+    "min_weight_fraction_leaf monotonic_cst n_estimators n_iter_no_change n_jobs oob_score "
+    "quantile random_state scoring splitter subsample tol validation_fraction verbose warm_start";
+
+/* The state and the node fields of Tree, and then of TreePredictor. */
+static const char known_fields[] =
+    "max_depth node_count nodes values left_child right_child feature threshold left_cat_bitset "
+    "impurity n_node_samples weighted_n_node_samples missing_go_to_left split_kind "
+    "binned_left_cat_bitsets raw_left_cat_bitsets value count feature_idx num_threshold left right "
+    "gain depth is_leaf bin_threshold is_categorical bitset_idx";
 
 bool is_sklearn(const struct document *document)
 {
@@ -61,11 +81,42 @@ static bool read_splits(const struct model *model, struct list_reader lists, con
     return true;
 }
 
+static bool read_split_kinds(const struct model *model, struct list_reader lists, struct tree *tree)
+{
+    size_t n_words = list_length(member(lists.object, "bitsets")), used = 0;
+    const int32_t *kinds = member_integers(lists, "kind", (size_t)tree->n_nodes);
+    const double *words = kinds ? member_numbers(lists, "bitsets", n_words, AS_DOUBLE) : NULL;
+    struct arena *arena = model->source->arena;
+    for (int32_t i = 0; words && i < tree->n_nodes; i++) {
+        struct node *node = &tree->nodes[i];
+        if (node->kind == NODE_LEAF)
+            continue;
+        if (kinds[i] == SKLEARN_NUMERIC) {
+            if (model->rounds_in_thresholds && !sklearn_round_in_thresholds(node, arena))
+                return fail_memory(lists.error);
+            continue;
+        }
+        if (kinds[i] != SKLEARN_BITSET && kinds[i] != SKLEARN_HASH)
+            return fail(lists.error, "node %d has the unknown split kind %d", i, kinds[i]);
+        if ((size_t)node->feature >= model->n_columns || !model->categories[node->feature].inputs ||
+            n_words - used < SKLEARN_BITSET_WORDS)
+            return fail(lists.error, "node %d splits on categories that are not listed", i);
+        if (!sklearn_split_on_categories(node, kinds[i], words + used,
+                                         model->categories[node->feature], lists.arena, arena))
+            return fail_memory(lists.error);
+        used += SKLEARN_BITSET_WORDS;
+    }
+    return words != NULL;
+}
+
 static bool read_tree(const struct tree_source *from, struct tree *tree)
 {
     const struct model *model = from->context;
     struct list_reader lists = {from->json, from->scratch, model->source->error};
     size_t n_nodes = list_length(member(from->json, "left")), n_leaves = 0;
+    if (!check_keys(from->json, "left right feature threshold nan_left sets kind bitsets values",
+                    lists.error))
+        return false;
     if (n_nodes > FOREST_MAX_NODES)
         return fail(lists.error, "it has over %d nodes, the limit", FOREST_MAX_NODES);
     const int32_t *lefts = member_integers(lists, "left", n_nodes);
@@ -90,7 +141,9 @@ static bool read_tree(const struct tree_source *from, struct tree *tree)
             values += model->leaf_width;
         }
     }
-    return read_splits(model, lists, lefts, tree);
+    return read_splits(model, lists, lefts, tree) &&
+           (!(member(from->json, "kind") || model->rounds_in_thresholds) ||
+            read_split_kinds(model, lists, tree));
 }
 
 static bool read_column(const struct source *source, json_object *json, struct column *column)
@@ -118,27 +171,62 @@ static bool read_columns(const struct source *source, json_object *list, struct 
     return true;
 }
 
+static bool read_categories(json_object *columns, struct model *model, struct forest *forest)
+{
+    const struct source *source = model->source;
+    model->n_columns = list_length(columns);
+    if (!(model->categories =
+              arena_array(source->arena, model->n_columns, sizeof *model->categories)))
+        return fail_memory(source->error);
+    for (size_t i = 0; i < model->n_columns; i++) {
+        struct list_reader lists = {json_object_array_get_idx(columns, i), source->arena,
+                                    source->error};
+        if (!member(lists.object, "inputs"))
+            continue;
+        struct categories *categories = &model->categories[i];
+        categories->count = list_length(member(lists.object, "inputs"));
+        if (!(categories->inputs = member_numbers(lists, "inputs", categories->count, AS_DOUBLE)))
+            return fail_in(source->error, "column %zu: ", i);
+        model->rounds_in_thresholds = forest->rounds_input;
+    }
+    forest->rounds_input &= !model->rounds_in_thresholds;
+    return true;
+}
+
+static bool check_known(const struct source *source, json_object *root)
+{
+    return check_keys(root,
+                      FORMAT_KEY " objective columns classes float32_input initial "
+                                 "trees_per_round average link trees parameters fields",
+                      source->error) &&
+           check_names(member(root, "parameters"), known_parameters, "parameter", source->error) &&
+           check_names(member(root, "fields"), known_fields, "tree attribute", source->error);
+}
+
+/* Before release 1.4, gradient boosting's losses have no link, and go by their own names. */
 static bool read_link(const char *name, struct forest *forest, struct error *error)
 {
     static const struct {
-        const char *name;
+        const char *names;
         enum transform_kind transform;
         double factor;
     } links[] = {
-        {"identity", TRANSFORM_NONE, 1},
-        {"log", TRANSFORM_EXP, 1},
-        {"logit", TRANSFORM_SIGMOID, 1},
-        {"half_logit", TRANSFORM_SIGMOID, 2},
-        {"multinomial_logit", TRANSFORM_SOFTMAX, 1},
+        {"identity IdentityLink LeastSquaresError LeastAbsoluteError HuberLossFunction "
+         "QuantileLossFunction",
+         TRANSFORM_NONE, 1},
+        {"log LogLink", TRANSFORM_EXP, 1},
+        {"logit LogitLink BinomialDeviance", TRANSFORM_SIGMOID, 1},
+        {"half_logit HalfLogitLink ExponentialLoss", TRANSFORM_SIGMOID, 2},
+        {"multinomial_logit MultinomialLogit MultinomialDeviance", TRANSFORM_SOFTMAX, 1},
     };
     for (size_t i = 0; i < sizeof links / sizeof *links; i++) {
-        if (strcmp(name, links[i].name) == 0) {
+        if (is_listed(links[i].names, name, strlen(name))) {
             forest->transform = links[i].transform;
             forest->transform_factor = links[i].factor;
             return true;
         }
     }
-    return fail(error, "unknown link \"%.60s\"", name);
+    return fail(error, "unknown link \"%.60s\". Use a built-in loss", name);
 }
 
 static bool read_outputs(const struct source *source, json_object *root, struct forest *forest)
@@ -167,7 +255,7 @@ bool read_sklearn(const struct document *document, struct forest *forest)
     int64_t version, per_round;
     if (!member_integer(root, FORMAT_KEY, 1, FORMAT_VERSION, &version, source->error))
         return fail_in(source->error, "this file needs a newer fatmodel: ");
-    if (!read_columns(source, member(root, "columns"), forest) ||
+    if (!check_known(source, root) || !read_columns(source, member(root, "columns"), forest) ||
         !read_outputs(source, root, forest) ||
         !member_integer(root, "trees_per_round", 1, forest->n_outputs, &per_round, source->error))
         return false;
@@ -187,7 +275,10 @@ bool read_sklearn(const struct document *document, struct forest *forest)
         forest->raw_divisor = (double)n_rounds;
     else
         forest->margin_use = MARGIN_ADDS_TO_RAW;
-    struct model model = {source, (int32_t)per_round, forest->n_outputs / (int32_t)per_round};
-    return document_read_trees(document, trees, (size_t)(n_rounds * per_round), read_tree, &model,
+    struct model model = {.source = source,
+                          .trees_per_round = (int32_t)per_round,
+                          .leaf_width = forest->n_outputs / (int32_t)per_round};
+    return read_categories(member(root, "columns"), &model, forest) &&
+           document_read_trees(document, trees, (size_t)(n_rounds * per_round), read_tree, &model,
                                forest);
 }

@@ -1,35 +1,9 @@
 #include <string.h>
 
+#include "pack/readers/common/known.h"
 #include "pack/readers/common/labels.h"
 #include "pack/readers/common/members.h"
 #include "pack/readers/xgboost/parts.h"
-
-static bool is_before_3_4(json_object *version)
-{
-    if (list_length(version) < 2)
-        return false;
-    int major = json_object_get_int(json_object_array_get_idx(version, 0));
-    return major < 3 ||
-           (major == 3 && json_object_get_int(json_object_array_get_idx(version, 1)) < 4);
-}
-
-static bool read_labels(const struct source *source, json_object *version, json_object *entry,
-                        size_t feature, struct labels *labels)
-{
-    size_t n_lost = 0;
-    if (!(member(entry, "offsets")
-              ? xgboost_read_text_labels(source, entry, is_before_3_4(version), labels, &n_lost)
-              : labels_from_json(source, member(entry, "values"), labels)))
-        return fail_in(source->error, "categories of feature %zu: ", feature);
-    if (n_lost > 0 && source->notes)
-        (void)fprintf(
-            source->notes,
-            "%s: note: XGBoost before 3.4 damages lists of labels that are not all ASCII. "
-            "Feature %zu has lost %zu of %zu, and a row with one of those is an error. "
-            "Train with 3.4 or later, or predict from an array of codes\n",
-            source->path, feature, n_lost, labels->count);
-    return true;
-}
 
 /* NULL past the end. */
 static json_object *entry_of(json_object *list, size_t index)
@@ -37,10 +11,52 @@ static json_object *entry_of(json_object *list, size_t index)
     return index < list_length(list) ? json_object_array_get_idx(list, index) : NULL;
 }
 
-bool xgboost_read_columns(const struct source *source, json_object *root, json_object *model,
-                          struct forest *forest)
+/* UBJSON has no unsigned integers of over 8 bits, so large ones arrive negative. */
+static bool read_integer_labels(const struct source *source, json_object *entry,
+                                struct labels *labels)
 {
-    json_object *learner = member(root, "learner");
+    enum { UINT16_ARRAY = 12, UINT32_ARRAY = 14, UINT64_ARRAY = 16 }; /* XGBoost's ValueKind */
+    int64_t type = 0;
+    if (!optional_integer(entry, "type", 0, UINT64_ARRAY, &type, source->error))
+        return false;
+    uint64_t mask = type == UINT16_ARRAY   ? UINT16_MAX
+                    : type == UINT32_ARRAY ? UINT32_MAX
+                    : type == UINT64_ARRAY ? UINT64_MAX
+                                           : 0;
+    json_object *values = member(entry, "values");
+    for (size_t i = 0; mask && i < list_length(values); i++) {
+        int64_t value = json_object_get_int64(entry_of(values, i));
+        if (value < 0)
+            json_object_set_uint64(entry_of(values, i), (uint64_t)value & mask);
+    }
+    return labels_from_json(source, values, labels);
+}
+
+static bool read_labels(const struct source *source, int release, json_object *entry,
+                        size_t feature, struct labels *labels)
+{
+    size_t n_lost = 0;
+    bool may_be_cut = release && release < RELEASE(3, 4, 0);
+    json_object *given = entry_of(member(source->object, "categories"), feature);
+    if (!(member(entry, "offsets")
+              ? xgboost_read_text_labels(source, entry, may_be_cut, labels, &n_lost)
+              : read_integer_labels(source, entry, labels)) ||
+        (n_lost > 0 && !xgboost_restore_labels(source, entry, given, labels, &n_lost)))
+        return fail_in(source->error, "categories of feature %zu: ", feature);
+    if (n_lost > 0 && source->notes)
+        (void)fprintf(
+            source->notes,
+            "%s: note: XGBoost before 3.4 damages lists of labels that are not all ASCII. "
+            "Feature %zu has lost %zu of %zu, and a row with one of those is an error. "
+            "Pack the model in Python with example_rows from the training frame, train with 3.4 "
+            "or later, or predict from an array of codes\n",
+            source->path, feature, n_lost, labels->count);
+    return true;
+}
+
+bool xgboost_read_columns(const struct source *source, json_object *learner, json_object *model,
+                          int release, struct forest *forest)
+{
     json_object *names = member(learner, "feature_names"),
                 *types = member(learner, "feature_types");
     json_object *encodings = member(member(model, "cats"), "enc");
@@ -61,8 +77,8 @@ bool xgboost_read_columns(const struct source *source, json_object *root, json_o
         const char *type = json_object_get_string(entry_of(types, i));
         if (name && !(columns[i].name = arena_string(source->arena, name, strlen(name))))
             return fail_memory(source->error);
-        if (entry_of(encodings, i) && !read_labels(source, member(root, "version"),
-                                                   entry_of(encodings, i), i, &columns[i].labels))
+        if (entry_of(encodings, i) &&
+            !read_labels(source, release, entry_of(encodings, i), i, &columns[i].labels))
             return false;
         columns[i].categorical = (type && strcmp(type, "c") == 0) || columns[i].labels.count > 0;
     }

@@ -6,6 +6,7 @@
  * code, gets a name that no data will match. */
 #include <string.h>
 
+#include "pack/readers/common/labels.h"
 #include "pack/readers/common/members.h"
 #include "pack/readers/xgboost/parts.h"
 
@@ -112,4 +113,36 @@ bool xgboost_read_text_labels(const struct source *source, json_object *entry,
     ok = ok && recut_by_characters(&p, codes, n_lost);
     json_object_put(codes);
     return ok || fail_memory(source->error);
+}
+
+/* Whether the file's bytes begin these labels, and its offsets count their characters or bytes. */
+static bool was_cut_from(const struct packed_labels *p, const struct labels *whole)
+{
+    size_t used = 0;
+    for (size_t i = 0; i < p->count; i++) {
+        const char *text = whole->text[i];
+        size_t size = strlen(text), kept = size < p->n_bytes - used ? size : p->n_bytes - used;
+        int32_t length = p->offsets[i + 1] - p->offsets[i];
+        if (memcmp(text, p->bytes + used, kept) != 0 ||
+            ((size_t)length != size && skip_characters(text, length) != text + size))
+            return false;
+        used += kept;
+    }
+    return true;
+}
+
+bool xgboost_restore_labels(const struct source *source, json_object *entry, json_object *given,
+                            struct labels *labels, size_t *n_lost)
+{
+    struct packed_labels p = {.arena = source->arena, .count = labels->count};
+    struct labels whole;
+    if (list_length(given) != p.count)
+        return true;
+    if (!unpack(source, entry, &p) || !labels_from_json(source, given, &whole))
+        return false;
+    if (was_cut_from(&p, &whole)) {
+        *labels = whole;
+        *n_lost = 0;
+    }
+    return true;
 }

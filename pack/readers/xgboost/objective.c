@@ -2,6 +2,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "pack/readers/common/known.h"
 #include "pack/readers/common/labels.h"
 #include "pack/readers/common/members.h"
 #include "pack/readers/xgboost/parts.h"
@@ -74,7 +75,7 @@ static float base_margin(enum transform_kind transform, const double *scores, in
 }
 
 static bool read_base_margin(const struct source *source, json_object *parameters,
-                             struct forest *forest)
+                             enum transform_kind link, struct forest *forest)
 {
     json_object *text = member_of_type(parameters, "base_score", json_type_string, source->error);
     if (!text)
@@ -86,12 +87,12 @@ static bool read_base_margin(const struct source *source, json_object *parameter
         return fail(source->error, "`base_score` is \"%.60s\", not a number or a list of %d",
                     json_object_get_string(text), forest->n_outputs);
     for (int32_t i = forest->n_outputs; i-- > 0;)
-        margins[i] = base_margin(forest->transform, margins, i);
+        margins[i] = base_margin(link, margins, i);
     forest->initial = margins;
     return true;
 }
 
-bool xgboost_read_objective(const struct source *source, json_object *learner,
+bool xgboost_read_objective(const struct source *source, json_object *learner, int release,
                             struct forest *forest)
 {
     const char *name = member_text(member(learner, "objective"), "name");
@@ -113,7 +114,13 @@ bool xgboost_read_objective(const struct source *source, json_object *learner,
         signature->row_traits |= FM_TRAIT_PREDICTS_CLASS;
     if (forest->n_outputs > 1 && strncmp(objective->name, "binary:", 7) == 0)
         signature->row_traits |= FM_TRAIT_MULTILABEL;
-    return read_base_margin(source, member(learner, "learner_model_param"), forest) &&
+    /* A file that states no release gets the newest one's answers. */
+    enum transform_kind link = objective->transform;
+    if (release && release < RELEASE(3, 4, 0) && link == TRANSFORM_SORT)
+        forest->transform = TRANSFORM_NONE;
+    if (release && release < RELEASE(1, 3, 1) && strcmp(name, "binary:logitraw") == 0)
+        link = TRANSFORM_CAPPED_SIGMOID;
+    return read_base_margin(source, member(learner, "learner_model_param"), link, forest) &&
            (objective->task == REGRESSES ||
             number_classes(source, forest->n_outputs, &signature->classes));
 }

@@ -133,7 +133,8 @@ bool xgboost_read_tree(const struct tree_source *from, struct tree *tree)
     struct error *error = booster->source->error;
     json_object *sizes = member_of_type(from->json, "tree_param", json_type_object, error);
     int64_t n_nodes, width = 1, id = from->index;
-    if (!sizes || !member_integer(sizes, "num_nodes", 1, FOREST_MAX_NODES, &n_nodes, error) ||
+    if (!sizes || !xgboost_check_tree_keys(from->json, error) ||
+        !member_integer(sizes, "num_nodes", 1, FOREST_MAX_NODES, &n_nodes, error) ||
         !optional_integer(sizes, "size_leaf_vector", 0, booster->n_outputs, &width, error) ||
         !optional_integer(from->json, "id", id, id, &id, error))
         return false;

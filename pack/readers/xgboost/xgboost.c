@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "pack/readers/common/iterations.h"
+#include "pack/readers/common/known.h"
 #include "pack/readers/common/members.h"
 #include "pack/readers/xgboost/parts.h"
 
@@ -100,6 +101,9 @@ bool read_xgboost(const struct document *document, struct forest *forest)
     json_object *learner = member(find_root(document), "learner"),
                 *booster = member(learner, "gradient_booster");
     const char *name = member_text(booster, "name");
+    int release = parse_release(json_object_get_string(member(find_root(document), "version")));
+    if (!check_release("xgboost", release, source->error))
+        return false;
     if (member(learner, "learner_train_param"))
         return fail(source->error, "this is XGBoost's save_config, which holds no trees. Save the "
                                    "model with save_model(\"model.json\")");
@@ -117,7 +121,9 @@ bool read_xgboost(const struct document *document, struct forest *forest)
     forest->signature.row_traits |= FM_TRAIT_SPLITS_ON_CODES;
     forest->signature.unseen_label_is_error = forest->signature.absent_is_missing = true;
     return model && read_sizes(learner, forest, source->error) &&
-           xgboost_read_objective(source, learner, forest) &&
-           xgboost_read_columns(source, find_root(document), model, forest) &&
-           read_trees(document, learner, model, forest);
+           xgboost_read_objective(source, learner, release, forest) &&
+           xgboost_check_keys(learner, model, source->error) &&
+           xgboost_read_columns(source, learner, model, release, forest) &&
+           read_trees(document, learner, model, forest) &&
+           xgboost_read_wrapper(source, learner, release, forest);
 }
