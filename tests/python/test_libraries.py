@@ -93,7 +93,7 @@ def test_scikit_learn_category_splits(packed, kind):
     numbers = np.array([0.1, 2**24 + 1, 2**24, -7, np.nan])[codes % 5]
     frame = pd.DataFrame({"x": X[:, 0], "number": numbers, "text": [f"c{c}" for c in codes]})
     estimator = kind(categorical_features=[1, 2], max_depth=6, random_state=0)
-    model = packed(estimator.fit(frame, (codes * 7 % 11 > 4) * 1 + (X[:, 0] > 0)))
+    model = packed(estimator.fit(frame, (codes * 7 % 11 > 4) ^ (X[:, 0] > 1)))
     for rows in frame, frame.assign(number=0.5), frame.assign(text="new", x=X[:, 0] + 5e-4):
         agrees(model, estimator, rows)
 
