@@ -74,7 +74,7 @@ static void put_column(struct encoder *e, struct fm_list columns, struct fm_list
         .flags = (column->categorical ? FM_COLUMN_CATEGORICAL : 0) |
                  (labels_are_numbers(&column->labels) ? FM_COLUMN_NUMERIC_LABELS : 0) |
                  (column->is_dropped ? FM_COLUMN_DROPPED : 0) |
- (column->has_unseen_code ? FM_COLUMN_UNSEEN_CODE : 0)};
+                 (column->has_unseen_code ? FM_COLUMN_UNSEEN_CODE : 0)};
     record.name = put_text(e, column->name);
     record.labels = put_labels(e, &column->labels);
     store(e, columns.offset + index * sizeof record, &record, sizeof record);

@@ -231,8 +231,7 @@ bool read_lightgbm(const struct source *source, struct forest *forest)
          next_line(&lines)) {
         if (!lines.current.start)
             return fail(source->error, "the file is truncated: it stops before its first tree");
-        known =
-            known && match_field(&lines, header, N_HEADER_KEYS, ignored_header_keys, source->error);
+        known &= match_field(&lines, header, N_HEADER_KEYS, ignored_header_keys, source->error);
     }
     keep_last_tabs(&header[FEATURE_NAMES].value);
     forest->signature.library = "LightGBM";

@@ -241,7 +241,7 @@ bool lightgbm_read_tree(const struct source *source, struct lines *lines, struct
                 r.error,
                 "the file is truncated or damaged: it stops at line %zu with no `end of trees`",
                 lines->number);
-        known = known && match_field(lines, r.fields, N_TREE_KEYS, ignored_keys, r.error);
+        known &= match_field(lines, r.fields, N_TREE_KEYS, ignored_keys, r.error);
     }
     bool ok = known && build_tree(&r);
     arena_release(&r.scratch);
