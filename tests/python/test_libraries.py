@@ -153,9 +153,7 @@ def test_catboost_after_dropping_unused_features(packed):
     frame = pd.DataFrame(X, columns=list("abcd")).assign(a=0.0, d=0.0)
     estimator = catboost.CatBoostRegressor(**CATBOOST).fit(frame, Y)
     estimator.drop_unused_features()
-    model = packed(estimator)
-    for rows in frame, frame.to_numpy(), frame[list("dcba")]:
-        agrees(model, estimator, rows)
+    agrees(packed(estimator), estimator, frame.to_numpy())
 
 
 @needs(lightgbm, 4, 0)

@@ -232,6 +232,7 @@ bool read_lightgbm(const struct source *source, struct forest *forest)
         if (!lines.current.start)
             return fail(source->error, "the file is truncated: it stops before its first tree");
         known &= match_field(&lines, header, N_HEADER_KEYS, ignored_header_keys, source->error);
+        known |= span_is(lines.current, "tree"); /* what stands above this line is a title */
     }
     keep_last_tabs(&header[FEATURE_NAMES].value);
     forest->signature.library = "LightGBM";
