@@ -23,7 +23,7 @@ SONAME := libfatmodel.so.0
 
 # Opening spends its time in the system and in the hash, so the rest of it is built for size.
 size_flags = $(if $(filter-out %/call.c %/hash.c %/hash_v3.c,$(filter dispatch/loader/%,$(1))),\
-	-Os -fno-asynchronous-unwind-tables)
+	-Os -fno-asynchronous-unwind-tables -fno-unwind-tables)
 
 $(BUILD)/runtime/%.o: %.c
 	@mkdir -p $(@D)

@@ -24,7 +24,8 @@ COMMAND_linux := fatmodel
 LIBRARY_linux := libfatmodel.so
 EXTENSION_linux := _native.abi3.so
 LIBS_linux := -Wl,--gc-sections,-z,noexecstack -lm -pthread
-LIBRARY_FLAGS_linux := -Wl,-soname,$(SONAME)
+LIBRARY_FLAGS_linux := -Wl,-soname,$(SONAME),-Bsymbolic
+EXTENSION_FLAGS_linux := -Wl,-Bsymbolic
 CLIENT_CFLAGS_linux := -ffunction-sections -fdata-sections
 
 COMMAND_macos := fatmodel

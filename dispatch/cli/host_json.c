@@ -44,7 +44,7 @@ static bool take_features(const struct document *json, const jsmntok_t *list, fm
 {
     for (int i = 1; i <= list->size; i++) {
         const char *name = string_of(json, list + i);
-        if (!name)
+        if (!name || list[i].size > 0) /* jsmn takes "a": "b" in a list */
             return fail(error, "item %d of \"features\" is not a string", i);
         if (strchr(name, '\\'))
             return fail(error, "item %d of \"features\" has an escape; write its name plainly", i);

@@ -111,6 +111,8 @@ def test_only_what_every_core_has_counts(cli, archive, fixtures):
         ('{"arch": ', "invalid JSON"),
         ('{"arch": "amd64", "features": []}', "not x86_64"),
         ('{"fingerprint": "00"}', "features"),
+        ('{"arch": "x86_64", "features": ["a": "b", "avx"]}', "item 1"),
+        (r'{"arch": "x86_64", "features": ["\u0061vx"]}', "escape"),
         ('{"arch": "x86_64", "features": []} {}', "its own file"),
     ],
 )
