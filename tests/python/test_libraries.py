@@ -122,8 +122,8 @@ def test_a_file_that_records_its_sentinel(packed):
 @pytest.mark.parametrize(
     "labels",
     [
-        np.array([1, 40_000, 65_535], "uint16"),
-        np.array([1, 2**31, 2**32 - 1], "uint32"),
+        pytest.param(np.array([1, 40_000, 65_535], "uint16"), marks=needs(xgboost, 3, 4)),
+        pytest.param(np.array([1, 2**31, 2**32 - 1], "uint32"), marks=needs(xgboost, 3, 4)),
         np.array([-5, -1, 7], "int32"),
         np.array(["BR", "Côte d'Ivoire", "US"]),
     ],

@@ -125,7 +125,6 @@ static bool read_features(json_object *features, struct catboost_model *model,
         if (!read_feature(source, feature, index, &columns[index], &nan_is_above[index]))
             return fail_in(source->error, "feature %zu: ", i);
     }
-    drop_made_up_names(columns, model->n_features, "");
     model->nan_is_above = nan_is_above;
     forest->n_features = (int32_t)model->n_features;
     forest->signature.columns = columns;
