@@ -39,7 +39,10 @@ static const uint8_t mixed[] = {FM_LABEL_INTEGER, FM_LABEL_FLOAT32};
 static const struct labels frame[] = {{3, colours, FM_LABEL_TEXT, NULL},
                                       {2, digits, .kinds = mixed}};
 static struct column columns[] = {{.name = "size"},
-                                  {"colour", true, {3, colours, FM_LABEL_TEXT, NULL}, true}};
+                                  {.name = "colour",
+                                   .categorical = true,
+                                   .labels = {3, colours, FM_LABEL_TEXT, NULL},
+                                   .has_unseen_code = true}};
 static const int64_t rows_shape[] = {FM_BATCH, 2}, scores_shape[] = {FM_BATCH};
 static const struct tensor_spec input = {"rows", FM_F64, 2, rows_shape};
 static const struct tensor_spec output = {"", FM_F64, 1, scores_shape};
