@@ -129,7 +129,8 @@ static bool read_value(struct reader *reader, const struct csv_record *record, s
 
 static bool score_rows(struct reader *reader)
 {
-    struct rows rows = {reader->rows, FM_F64, reader->n_rows, (ptrdiff_t)reader->n_features, 1};
+    struct rows rows = {reader->rows, FM_F64, reader->n_rows, (ptrdiff_t)reader->n_features, 1,
+                        NULL};
     reader->n_rows = 0;
     return rows.count == 0 || scorer_add(reader->scorer, &rows);
 }

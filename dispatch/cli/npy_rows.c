@@ -38,7 +38,7 @@ static void widen_integers(const fm_model *model, struct rows *rows, double *num
             numbers[row * width + column] = rounds ? (float)value : value;
         }
     }
-    *rows = (struct rows){numbers, FM_F64, rows->count, width, 1};
+    *rows = (struct rows){numbers, FM_F64, rows->count, width, 1, NULL};
 }
 
 static bool read_values(FILE *file, const char *name, const struct npy_array *array, size_t count)
@@ -61,10 +61,10 @@ static bool score_blocks(FILE *file, const char *name, const struct npy_array *a
     for (size_t first = 0; first < (size_t)n_rows; first += scorer->block_rows) {
         size_t left = (size_t)n_rows - first;
         size_t count = left < scorer->block_rows ? left : scorer->block_rows;
-        struct rows rows = {array->data, array->dtype, count, width, 1};
+        struct rows rows = {array->data, array->dtype, count, width, 1, NULL};
         if (array->fortran_order) {
             const char *start = (char *)array->data + first * fm_dtype_size(array->dtype);
-            rows = (struct rows){start, array->dtype, count, 1, n_rows};
+            rows = (struct rows){start, array->dtype, count, 1, n_rows, NULL};
         } else if (!read_values(file, name, array, count * (size_t)width)) {
             return false;
         }

@@ -11,6 +11,7 @@
 enum {
     OPTION_RAW = CLI_FIRST_OPTION,
     OPTION_LEAF,
+    OPTION_BASE_MARGIN,
     OPTION_THREADS,
     OPTION_FORMAT,
     OPTION_HEADER,
@@ -47,6 +48,9 @@ static int take_option(int option, struct request *request)
     case OPTION_LEAF:
         request->scorer.flags |= option == OPTION_RAW ? FM_PREDICT_RAW : FM_PREDICT_LEAF;
         return CLI_DONE;
+    case OPTION_BASE_MARGIN:
+        request->scorer.margins.path = optarg;
+        return CLI_DONE;
     case OPTION_THREADS:
         return parse_threads(optarg, &request->scorer.max_threads);
     case OPTION_FORMAT:
@@ -72,6 +76,7 @@ static int parse_arguments(int argc, char **argv, struct request *request)
         {"output", required_argument, NULL, 'o'},
         {"raw", no_argument, NULL, OPTION_RAW},
         {"leaf", no_argument, NULL, OPTION_LEAF},
+        {"base-margin", required_argument, NULL, OPTION_BASE_MARGIN},
         {"threads", required_argument, NULL, OPTION_THREADS},
         {"format", required_argument, NULL, OPTION_FORMAT},
         {"header", no_argument, NULL, OPTION_HEADER},
@@ -92,9 +97,10 @@ static int parse_arguments(int argc, char **argv, struct request *request)
                          "predict takes an archive and a file of rows (- for standard input)");
     request->archive = argv[optind];
     request->rows = argv[optind + 1];
-    const char *output = request->scorer.output_path;
+    const char *output = request->scorer.output_path, *margins = request->scorer.margins.path;
     bool rows_are_named = strcmp(request->rows, "-") != 0;
     if (output && (output_would_replace(output, request->archive) ||
+                   (margins && output_would_replace(output, margins)) ||
                    (rows_are_named && output_would_replace(output, request->rows))))
         return cli_fail("%s is an input, and -o would replace it", output);
     return CLI_DONE;
@@ -169,7 +175,8 @@ static int predict(int argc, char **argv)
     if (status == CLI_DONE)
         status = check_offer(&request);
     if (status == CLI_DONE)
-        status = score_file(&request);
+        status = margins_read(&request.scorer.margins, model) ? score_file(&request) : CLI_FAILED;
+    free(request.scorer.margins.values);
     fm_close(model);
     return status;
 }
@@ -185,6 +192,8 @@ const struct command predict_command = {
             "  --format FORMAT  npy or csv; by default from OUT's name, or else as ROWS\n"
             "  --raw            scores before the objective's transform\n"
             "  --leaf           each tree's leaf, numbered as the training library does\n"
+            "  --base-margin OFFSETS.npy\n"
+            "                   for a boosted forest: an offset for each raw score of each row\n"
             "  --threads N      use at most N threads; by default one for each processor\n"
             "  --header, --no-header\n"
             "                   say whether the CSV has a header, where that is ambiguous\n"

@@ -95,7 +95,13 @@ bool scorer_add(struct scorer *scorer, const struct rows *rows)
 {
     if (scorer->take_rows)
         return scorer->take_rows(scorer, rows);
-    fm_status status = predict_in_parallel(scorer->model, rows, scorer->results, scorer->flags,
+    const struct margins *margins = &scorer->margins;
+    if (!margins_cover(margins, scorer->n_scored + rows->count, false))
+        return false;
+    struct rows block = *rows;
+    if (margins->values)
+        block.base_margin = margins->values + scorer->n_scored * margins->width;
+    fm_status status = predict_in_parallel(scorer->model, &block, scorer->results, scorer->flags,
                                            scorer->scratch, scorer->max_threads);
     if (status != FM_OK) {
         cli_error("cannot predict: %s", fm_status_text(status));
@@ -144,7 +150,7 @@ static bool complete_header(struct scorer *scorer)
 
 bool scorer_finish(struct scorer *scorer)
 {
-    if (!complete_header(scorer))
+    if (!margins_cover(&scorer->margins, scorer->n_scored, true) || !complete_header(scorer))
         return false;
     return (output_finish(&scorer->output, &scorer->output_error) &&
             output_publish(&scorer->output, 1, &scorer->output_error)) ||

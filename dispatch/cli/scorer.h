@@ -3,6 +3,7 @@
 #define DISPATCH_CLI_SCORER_H
 
 #include "dispatch/cli/csv_writer.h"
+#include "dispatch/cli/margins.h"
 #include "dispatch/support/output_file.h"
 #include "dispatch/support/parallel.h"
 
@@ -14,6 +15,7 @@ enum result_format { FORMAT_CSV, FORMAT_NPY };
 struct scorer {
     const fm_model *model;
     unsigned flags;
+    struct margins margins;
     size_t max_threads;
     enum result_format format;
     const char *output_path;

@@ -37,10 +37,14 @@ static fm_status predict_range(const struct job *job, size_t first, size_t count
 {
     const struct rows *rows = job->rows;
     ptrdiff_t row_bytes = rows->row_stride * (ptrdiff_t)fm_dtype_size(rows->dtype);
-    return fm_predict_strided(job->model, (const char *)rows->values + (ptrdiff_t)first * row_bytes,
-                              rows->dtype, count, rows->row_stride, rows->column_stride,
-                              job->out + first * fm_n_outputs(job->model, job->flags), job->flags,
-                              scratch, fm_scratch_size(job->model));
+    const double *margins = rows->base_margin;
+    if (margins)
+        margins += first * fm_n_outputs(job->model, FM_PREDICT_RAW);
+    return fm_predict_with_margin(job->model,
+                                  (const char *)rows->values + (ptrdiff_t)first * row_bytes,
+                                  rows->dtype, count, rows->row_stride, rows->column_stride,
+                                  margins, job->out + first * fm_n_outputs(job->model, job->flags),
+                                  job->flags, scratch, fm_scratch_size(job->model));
 }
 
 /* Only arguments can make a call fail, and the first block has shown these to be good. */

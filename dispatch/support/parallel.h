@@ -11,12 +11,13 @@ struct rows {
     fm_dtype dtype; /* FM_F32 or FM_F64 */
     size_t count;
     ptrdiff_t row_stride, column_stride; /* in values */
+    const double *base_margin;           /* as for fm_predict_with_margin; may be NULL */
 };
 
 /* The processors that this process may use. */
 size_t available_processors(void);
 
-/* As fm_predict_strided, on at most max_threads threads (0: one for each processor). Work too
+/* As fm_predict_with_margin, on at most max_threads threads (0: one for each processor). Work too
  * small to pay for a thread stays on the calling one, which uses `scratch`. */
 fm_status predict_in_parallel(const fm_model *model, const struct rows *rows, double *out,
                               unsigned flags, void *scratch, size_t max_threads);

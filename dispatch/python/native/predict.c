@@ -29,8 +29,12 @@ static bool view_as_rows(const Py_buffer *view, const fm_model *model, struct ro
     if ((dtype != FM_F32 && dtype != FM_F64) || view->ndim != 2 ||
         (size_t)view->shape[1] != fm_n_features(model))
         return false;
-    *rows = (struct rows){view->buf, dtype, (size_t)view->shape[0],
-                          view->strides[0] / view->itemsize, view->strides[1] / view->itemsize};
+    *rows = (struct rows){view->buf,
+                          dtype,
+                          (size_t)view->shape[0],
+                          view->strides[0] / view->itemsize,
+                          view->strides[1] / view->itemsize,
+                          NULL};
     return true;
 }
 
