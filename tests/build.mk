@@ -90,11 +90,12 @@ conformance: all aarch64 $(VENV_READY)
 
 # Outside scripts that show faults of earlier releases. They expect the default BUILD.
 .PHONY: faults
-faults: all python $(VENV_READY)
+faults: all aarch64 python $(VENV_READY)
 ifeq ($(wildcard $(SHARED)/faults),)
 	@echo "skipped: the fault scripts, as $(SHARED)/faults is absent"
 else
 	PYTHONPATH=$(abspath $(BUILD))/python $(PYTHON) $(SHARED)/faults/run.py $(SHARED)/faults/commands/*.py
+	$(PYTHON) $(SHARED)/conformance.py --build $(BUILD) $(SHARED)/faults/graphs/*/
 	sh $(SHARED)/faults/cortex_m55/run.sh $(BUILD)/fatmodel
 endif
 

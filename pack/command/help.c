@@ -38,5 +38,6 @@ const char *help_of(const struct request *request)
            "  --check FILES      compare with your own answers, and keep them for verify: a\n"
            "                     folder of input_N.npy and expected_N.npy, or a list such as\n"
            "                     x.npy,y.npy of the inputs and then the outputs; may be repeated\n"
-           "  --rtol R, --atol A --check allows A + R * |expected| (defaults: 1e-4 and 1e-6)\n";
+           "  --rtol R, --atol A --check allows A + R * |expected| (defaults: 1e-4, and 1e-6\n"
+           "                     or up to 1e-4 as float32 answers are larger)\n";
 }

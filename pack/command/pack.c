@@ -2,6 +2,7 @@
 
 #include "dispatch/support/output_file.h"
 #include "pack/base/progress.h"
+#include "pack/check/tolerance.h"
 #include "pack/check/user.h"
 #include "pack/command/request.h"
 #include "pack/command/write.h"
@@ -52,6 +53,8 @@ static bool read_checks(const struct request *request, const struct signature *s
         if (!read_user_check(request->checks[i], signature, source->arena, &checks[i].probe,
                              source->error))
             return false;
+        if (request->atol < 0)
+            checks[i].atol = usual_atol(signature, &checks[i].probe, request->rtol);
     }
     options->n_checks = request->n_checks;
     options->checks = checks;

@@ -193,7 +193,7 @@ bool parse_request(int argc, char **argv, struct request *request)
     if (!dims || !request->checks)
         return fail_memory(source->error);
     request->rtol = 1e-4;
-    request->atol = 1e-6;
+    request->atol = -1;
     const struct option *options = request->is_export ? export_options : pack_options;
     for (int option; (option = getopt_long(argc, argv, ":ho:", options, NULL)) != -1;) {
         if (option == ':')

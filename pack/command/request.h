@@ -17,7 +17,7 @@ struct request {
     bool no_baseline;
     size_t n_checks;
     const char **checks;
-    double rtol, atol;
+    double rtol, atol; /* atol is negative if it was not given */
     bool has_stamp;
     int64_t stamp;
 

@@ -245,3 +245,16 @@ def test_fused_ops_of_onnx_runtime(name, answers):
     model.opset_import.append(helper.make_opsetid("com.microsoft", 1))
     inputs = list(random_inputs(model, 2))
     assert_close(answers(model, *inputs), reference(model, inputs))
+
+
+@pytest.mark.parametrize(
+    ("scale", "error", "status"), [(1, 1e-5, 0), (1, 2e-4, 1), (1e-3, 1e-5, 1), (1e6, 2e-4, 1)]
+)
+def test_the_default_check_allows_rounding_and_no_more(
+    scale, error, status, path_of, cli, tmp_path
+):
+    x = np.float32([0, 0.5, -1, 0.25]) * np.float32(scale)
+    np.save(tmp_path / "input.npy", x)
+    np.save(tmp_path / "expected.npy", np.float32([error, *-x[1:]]))
+    path = path_of(graph("(float[4] x) => (float[] y) { y = Neg(x) }"))
+    cli("pack", path, "-o", tmp_path / "a.fatm", "--check", tmp_path, *ONE_VARIANT, status=status)

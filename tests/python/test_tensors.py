@@ -218,3 +218,15 @@ def test_run_replaces_all_outputs_or_none(run_files, policy_archive, tmp_path):
     assert "output_1.npy" in run_files(policy_archive, *inputs, status=1).stderr
     assert (folder / "output_0.npy").read_text() == "old"
     assert len(os.listdir(folder)) == 2
+
+
+def test_a_call_takes_dlpack_and_complex_arrays(tmp_path):
+    class Foreign:
+        def __init__(self, array):
+            self.__dlpack__, self.__dlpack_device__ = array.__dlpack__, array.__dlpack_device__
+
+    z = np.complex64([1, 2j, 3, -1 - 1j])
+    path = fatmodel.pack(jnp.fft.fft, tmp_path / "a.fatm", example_args=(z,), variants="x86-64")
+    model = fatmodel.load(path)
+    for given in z, np.repeat(z, 2)[::2], Foreign(z):
+        np.testing.assert_allclose(model(given).view(z.dtype)[..., 0], np.fft.fft(z), 1e-6)

@@ -10,6 +10,7 @@ from typing import Any
 
 from fatmodel._errors import PackError
 from fatmodel._save import Iterations, describe, export_jax, save
+from fatmodel._torch import is_torch_model, save_torch
 
 PROGRAMS = Path(__file__).parent / "bin"
 PACKER = PROGRAMS / "fatmodel-pack"
@@ -64,7 +65,8 @@ def pack(
     """Compiles a model into the archive `out`, which is replaced only on success.
 
     The model is a file's path or bytes; a LightGBM, XGBoost, CatBoost, scikit-learn or ONNX
-    model; a `jax.export.Exported`; or a JAX function, with `example_args`.
+    model; a `jax.export.Exported`; PyTorch's ExportedProgram or ONNXProgram; or a JAX function or
+    a torch Module, with `example_args`.
 
     `variants` limits the variants, and `iterations` the boosting rounds. `shapes` makes sizes of
     the example arguments symbolic, as in ("batch, 12", None). `dims` fixes symbolic sizes.
@@ -72,7 +74,7 @@ def pack(
     the file that describes a model in LLVM IR. `example_rows` is a few rows of the training
     frame, which show labels that a saved forest lacks.
     """
-    if shapes is not None and example_args is None:
+    if shapes is not None and example_args is None and not is_torch_model(model_or_path):
         raise TypeError("shapes describes example_args, which are missing")
     flags = ["--relaxed"] if relaxed else []
     if variants is not None:
@@ -90,7 +92,9 @@ def pack(
         else:
             source = Path(folder, "model")
             label = getattr(model_or_path, "__name__", type(model_or_path).__name__)
-            if example_args is None:
+            if is_torch_model(model_or_path):
+                save_torch(model_or_path, source, example_args, shapes)
+            elif example_args is None:
                 iterations = save(model_or_path, source, iterations)
                 if facts := describe(model_or_path, example_rows):
                     Path(folder, "object").write_text(facts, "utf-8")

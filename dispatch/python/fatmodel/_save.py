@@ -107,6 +107,7 @@ def save(model: Any, path: Path, iterations: Iterations) -> Iterations:
     else:
         raise TypeError(
             f"cannot pack a {type(model).__name__}; pass a model file's path, a LightGBM, XGBoost, "
-            "CatBoost, scikit-learn or ONNX model, or a JAX function with example_args"
+            "CatBoost, scikit-learn or ONNX model, or a JAX function or torch Module with "
+            "example_args"
         )
     return iterations

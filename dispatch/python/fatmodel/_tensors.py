@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 
 from fatmodel import _native
 from fatmodel._constants import BATCH
+from fatmodel._torch import from_dlpack
 
 
 class TensorSpec(NamedTuple):
@@ -87,13 +88,17 @@ def as_array(value: Any, dtype: str | None = None) -> NDArray[Any]:
     """A dense array. Python's numbers, which have no width, take `dtype` if they are its kind."""
     if dtype is not None and _holds_only_numbers(value):
         return _numbers_as_array(value, dtype)
-    if type(value) is not np.ndarray:
+    if type(value) is not np.ndarray and (shared := from_dlpack(value)) is not None:
+        value = shared
+    elif type(value) is not np.ndarray:
         if isinstance(value, np.ndarray) and np.ma.is_masked(value):
             raise TypeError("a tensor cannot have masked values; fill them first")
         own_type = getattr(value, "dtype", None)
         is_key = not isinstance(own_type, np.dtype) and str(own_type).startswith("key<")
         value = np.asarray(sys.modules["jax"].random.key_data(value) if is_key else value)
     array: NDArray[Any] = value
+    if array.dtype.kind == "c":  # a model takes the two parts along one more axis
+        array = array[..., None].view(array.real.dtype)
     if array.flags.c_contiguous and array.flags.aligned and array.dtype.byteorder in "=|":
         return array
     return np.array(array, array.dtype.newbyteorder("="), order="C")

@@ -218,6 +218,7 @@ const struct hlo_rule hlo_elementwise_rules[] = {
     UNARY("chlo.lgamma", LGAMMA),
     UNARY("chlo.digamma", DIGAMMA),
     UNARY("chlo.bessel_i1e", BESSEL_I1E),
+    UNARY("mhlo.erf", ERF), /* TensorFlow leaves it in that dialect */
     UNARY("@mhlo.erf", ERF),
     UNARY("@mhlo.tan", TAN),
     UNARY("@cpu_lgamma_ffi", LGAMMA),

@@ -1,0 +1,34 @@
+# The newest releases of the libraries whose graphs we read, each in an environment of its own.
+# uv installs them, since pip takes minutes over PyTorch's gigabytes.
+UV := $(BUILD)/venv-uv/bin/uv
+TORCH_VENV ?= $(BUILD)/venv-torch
+NEWEST_GRAPHS_VENV ?= $(BUILD)/venv-newest-graphs
+# The newest JAX needs a later Python than Debian 12's, which conda-forge has.
+MICROMAMBA := $(shell command -v micromamba)
+PYTEST_IN = FATMODEL_BUILD=$(abspath $(BUILD)) OMP_NUM_THREADS=1 $(1)/bin/python -m pytest -n $(E2E_JOBS)
+
+$(UV):
+	python3 -m venv $(BUILD)/venv-uv
+	$(@D)/python -m pip install --quiet uv==0.13.15
+
+$(BUILD)/venv-torch/ready: tests/newest/torch_requirements.txt | $(UV)
+	python3 -m venv --without-pip $(@D)
+	$(UV) pip install --quiet --native-tls --python $(@D)/bin/python --requirement $<
+	touch $@
+
+$(BUILD)/venv-newest-graphs/ready: tests/newest/graphs_requirements.txt | $(UV)
+	$(MICROMAMBA) create --quiet --yes --prefix $(abspath $(@D)) --channel conda-forge python=3.13
+	$(UV) pip install --quiet --native-tls --python $(@D)/bin/python --requirement $<
+	touch $@
+
+.PHONY: test-torch test-newest-graphs
+test-torch: all python $(filter $(BUILD)/%,$(TORCH_VENV)/ready)
+	$(call PYTEST_IN,$(TORCH_VENV)) tests/newest/test_torch.py
+
+ifeq ($(MICROMAMBA),)
+test-newest-graphs:
+	@echo "skipped: the newest JAX and TensorFlow, as micromamba is absent"
+else
+test-newest-graphs: all $(filter $(BUILD)/%,$(NEWEST_GRAPHS_VENV)/ready)
+	$(call PYTEST_IN,$(NEWEST_GRAPHS_VENV)) tests/newest/test_printed.py
+endif

@@ -1,0 +1,95 @@
+"""PyTorch's models and tensors, and what ONNX Runtime's optimiser makes of transformers.
+
+`make test-torch` runs this in an environment of its own.
+"""
+
+import numpy as np
+import pytest
+
+torch = pytest.importorskip("torch", reason="`make test-torch` runs this")
+
+import fatmodel  # noqa: E402
+
+
+class Net(torch.nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.layers = torch.nn.Sequential(
+            torch.nn.Linear(3, 4), torch.nn.BatchNorm1d(5), torch.nn.Dropout(), torch.nn.GELU()
+        )
+
+    def forward(self, x, shift):
+        return self.layers(x) + shift
+
+
+@pytest.fixture
+def loaded(tmp_path):
+    def pack(model, **options):
+        return fatmodel.load(fatmodel.pack(model, tmp_path / "a", variants="x86-64", **options))
+
+    return pack
+
+
+def arguments(batch):
+    return torch.randn(batch, 5, 3), torch.randn(4)
+
+
+def assert_agrees(model, net, *inputs):
+    np.testing.assert_allclose(model(*inputs), net.eval()(*inputs).detach(), atol=1e-5, strict=True)
+
+
+def test_a_module_is_packed_for_inference_and_left_as_it_was(loaded):
+    net = Net()
+    model = loaded(net, example_args=arguments(2), shapes=("batch, ...", None))
+    assert all(part.training for part in net.modules())
+    assert [spec.name for spec in model.inputs] == ["x", "shift"]
+    assert_agrees(model, net, *arguments(7))
+    strided = torch.randn(1, 3, 5, requires_grad=True).transpose(1, 2)
+    assert_agrees(model, net, strided, torch.nn.Parameter(torch.ones(4)))
+    with pytest.raises(TypeError, match=r"on meta; call \.cpu\(\)"):
+        model(strided.to("meta"), torch.ones(4))
+
+
+def test_a_module_needs_example_arguments(loaded):
+    with pytest.raises(TypeError, match="torch Module needs example_args"):
+        loaded(Net())
+
+
+def test_an_exported_program_keeps_the_names_of_its_sizes(loaded):
+    net, shapes = Net().eval(), ({0: torch.export.Dim("rows")}, None)
+    program = torch.export.export(net, arguments(2), dynamic_shapes=shapes)
+    model = loaded(program, dims={"rows": 3})
+    assert model.inputs[0].shape == (3, 5, 3)
+    assert_agrees(model, net, *arguments(3))
+
+
+def test_an_onnx_program_in_bfloat16(loaded):
+    x = torch.randn(2, 3).bfloat16()
+    program = torch.onnx.export(torch.nn.ReLU().eval(), (x,), dynamic_shapes=({1: "n"},))
+    assert loaded(program, dims={"n": 3})(x).tolist() == x.relu().tolist()
+
+
+@pytest.mark.parametrize("kind", ["bert", "gpt2"])
+def test_optimised_transformers(kind, loaded, tmp_path):
+    import transformers
+    from onnxruntime.transformers import optimizer
+
+    sizes = {"hidden_size": 16, "num_hidden_layers": 1, "num_attention_heads": 2, "vocab_size": 50}
+    config = transformers.AutoConfig.for_model(kind, **sizes)
+
+    class Encoder(torch.nn.Module):
+        def __init__(self):
+            super().__init__()
+            self.inner = transformers.AutoModel.from_config(config, attn_implementation="eager")
+
+        def forward(self, input_ids, attention_mask):
+            return self.inner(input_ids, attention_mask=attention_mask).last_hidden_state
+
+    net, inputs = Encoder().eval(), (torch.randint(50, (2, 6)), torch.ones(2, 6, dtype=int))
+    inputs[1][1, 4:] = 0
+    for parameter in net.parameters():  # the optimiser fails on a bias of zeros
+        torch.nn.init.normal_(parameter, std=0.3)
+    torch.onnx.export(net, inputs).save(tmp_path / "plain.onnx")
+    fused = optimizer.optimize_model(str(tmp_path / "plain.onnx"), kind, 2, 16).model
+    assert "com.microsoft" in {node.domain for node in fused.graph.node}
+    np.testing.assert_allclose(loaded(fused)(*inputs), net(*inputs).detach(), atol=1e-4)
