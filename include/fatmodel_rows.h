@@ -39,7 +39,7 @@ typedef enum fm_value_kind {
      * True or False, or a missing value. Quotes only tell the empty label from a missing one. */
     FM_VALUE_CELL = 6,
     FM_VALUE_QUOTED_CELL = 7,
-    FM_VALUE_OTHER = 8, /* refused if the model reads it; `text` names its type */
+    FM_VALUE_OTHER = 8, /* such as a date: `text` is how it prints, and only a label can be that */
 } fm_value_kind;
 
 typedef struct fm_value {

@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "binding.h"
+#include "dispatch/rows/names.h"
 
 enum { MISSING_NAMES_SHOWN = 6 };
 
@@ -136,25 +137,14 @@ static fm_status match_tensor(struct matcher *m, size_t input)
     return check_tensor(m, feature, info);
 }
 
-/* LightGBM stores the column "a b" as "a_b". */
-static const struct buffer *offered_with_spaces(const struct matcher *m, const char *column)
-{
-    for (size_t feature = 0; feature < m->binding->n_features; feature++) {
-        const char *a = m->binding->features[feature]->info.name, *b = column;
-        for (; *a && (*a == *b || (*a == ' ' && *b == '_')); a++)
-            b++;
-        if (!*a && !*b)
-            return m->binding->features[feature];
-    }
-    return NULL;
-}
-
-static fm_status match_column(struct matcher *m, size_t column)
+static fm_status match_column(struct matcher *m, size_t column, size_t position)
 {
     const char *name = m->model->columns[column];
-    const struct buffer *feature = offered(m, name);
-    if (!feature)
-        feature = offered_with_spaces(m, name);
+    if (position == FM_AMBIGUOUS_COLUMN)
+        return fm_fail(m->error, FM_ERR_ARGUMENT,
+                       "it is ambiguous which feature is '%s'; offer exactly one of that name",
+                       name);
+    const struct buffer *feature = position == FM_NO_COLUMN ? NULL : m->binding->features[position];
     if (!feature) {
         note_missing(m, name);
         return FM_OK;
@@ -176,6 +166,33 @@ static fm_status match_column(struct matcher *m, size_t column)
                        "feature '%s' has %" PRId64 " rows, but the model takes %" PRId64,
                        offer->name, rows, model_rows);
     return FM_OK;
+}
+
+static const char *column_name(const void *model, size_t column)
+{
+    return ((const fm_linked_model *)model)->columns[column];
+}
+
+static fm_status match_columns(struct matcher *m)
+{
+    size_t n_offers = m->binding->n_features, n_columns = m->model->n_columns;
+    fm_string *offers = calloc(n_offers + 1, sizeof *offers);
+    size_t *positions = calloc(n_columns + 1, sizeof *positions);
+    struct name_index index;
+    fm_status status = FM_OK;
+    if (fmr_names_index(&index, n_columns, column_name, m->model) && offers && positions) {
+        for (size_t i = 0; i < n_offers; i++)
+            offers[i] = fmr_string(m->binding->features[i]->info.name);
+        fmr_names_find(&index, (struct headings){offers, n_offers, sizeof *offers}, positions);
+        for (size_t column = 0; status == FM_OK && column < n_columns; column++)
+            status = match_column(m, column, positions[column]);
+    } else {
+        status = fm_fail_memory(m->error);
+    }
+    fmr_names_release(&index);
+    free(offers);
+    free(positions);
+    return status;
 }
 
 /* A host may also offer the whole matrix, under the input's name. */
@@ -208,11 +225,11 @@ fm_status fmb_match(const fm_binding *binding, const fm_linked_model *model, str
     if (!match->sources)
         return fm_fail_memory(error);
 
-    for (size_t i = 0; i < match->count; i++) {
-        fm_status status = match->by_column ? match_column(&m, i) : match_tensor(&m, i);
-        if (status != FM_OK)
-            return status;
-    }
+    fm_status status = match->by_column ? match_columns(&m) : FM_OK;
+    for (size_t i = 0; status == FM_OK && !match->by_column && i < match->count; i++)
+        status = match_tensor(&m, i);
+    if (status != FM_OK)
+        return status;
     if (m.n_missing > MISSING_NAMES_SHOWN)
         APPEND(&m.missing, " and %zu more", m.n_missing - MISSING_NAMES_SHOWN);
     if (m.n_missing)

@@ -10,6 +10,7 @@ TIDY_CFLAGS += -isystem $(PYTHON_INCLUDE)
 
 $(BUILD)/_native.abi3.so: $(NATIVE_OBJECTS) $(BUILD)/runtime/dispatch/support/parallel.o \
 		$(BUILD)/runtime/dispatch/support/system/posix_processors.o \
+		$(BUILD)/runtime/dispatch/support/cpu_quota.o $(BUILD)/libfatmodel-rows.a \
 		$(BUILD)/libfatmodel-bind.a $(BUILD)/libfatmodel.a
 	$(CC) -shared -Wl,--exclude-libs,ALL,-z,noexecstack $(LDFLAGS) $^ -pthread -o $@
 

@@ -183,7 +183,7 @@ static int32_t find_cell(const struct label_table *table, const fm_value *cell)
 
 int32_t fmr_labels_find(const struct label_table *table, const fm_value *value)
 {
-    if (value->kind == FM_VALUE_TEXT)
+    if (value->kind == FM_VALUE_TEXT || value->kind == FM_VALUE_OTHER)
         return find_text(table, value->text);
     return fmr_is_cell(value) ? find_cell(table, value) : find_number(table, value);
 }

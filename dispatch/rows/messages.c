@@ -76,7 +76,7 @@ void fm_describe_notice(const fm_encoder *encoder, const fm_notice *notice, fm_e
     struct quoted_text value = shown(notice->value);
     fm_set_error(message, notice->verdict < FM_REFUSED ? FM_OK : FM_ERR_ARGUMENT,
                  "column %s holds %s%s, which %s", column.text,
-                 notice->value->kind == FM_VALUE_OTHER ? "a value of type " : "", value.text,
+                 notice->value->kind == FM_VALUE_OTHER ? "the object " : "", value.text,
                  fm_verdict_text(notice->verdict));
 }
 

@@ -174,7 +174,10 @@ def call_by_name(model: "Model", leading: tuple[Any, ...], named: dict[str, Any]
         is_array = isinstance(value, np.ndarray)
         arrays[name] = as_array(value, None if is_array else _declared_type(name, model.inputs))
     offer = tuple([(name, array.dtype, array.shape) for name, array in arrays.items()])
-    binding = model._spare_bindings.pop(offer, None) or Binding(offer, model)
+    if (binding := model._spare_bindings.pop(offer, None)) is None:
+        binding = Binding(offer, model)
+        if model._facts["has_labels"]:
+            model._native.warn_of_codes(tuple(named))
     if binding.ignored:
         names = ", ".join(map(repr, binding.ignored))
         warnings.warn(f"the model does not know {names}, so ignores that", stacklevel=3)

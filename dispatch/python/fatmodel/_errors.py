@@ -2,6 +2,8 @@
 
 import errno
 import os
+import sys
+import warnings
 
 
 class Error(RuntimeError):
@@ -22,6 +24,14 @@ class PackError(Error, ValueError):
 
 class FallbackWarning(RuntimeWarning):
     """The best variant for this host is damaged, so a slower one runs."""
+
+
+def warn(message: str) -> None:
+    """Warns at the line that called into the package."""
+    level, frame = 1, sys._getframe()
+    while frame.f_back and frame.f_globals.get("__package__") == __package__:
+        level, frame = level + 1, frame.f_back
+    warnings.warn(message, stacklevel=level)
 
 
 _IO_STATUS = 1

@@ -1,179 +1,111 @@
-"""One view of pandas frames, Polars frames and Arrow tables. Their libraries stay optional."""
+"""Takes pandas frames, Polars frames and Arrow tables apart. Their libraries stay optional."""
 
 import sys
-from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from enum import Enum, auto
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-# Distinct values, and for each row its value's position among them; -1 if it is missing.
-Encoded = tuple[Sequence[Any], NDArray[Any]]
-
-# Looking this many up costs less than finding out which of them the rows use.
-_FEW_CATEGORIES = 500
+# Polars exports an Enum with all its labels, so this few rows are quicker as Python objects.
+_FEW_ROWS = 32
 
 
-class Kind(Enum):
-    NUMBER = auto()
-    CATEGORY = auto()
-    OBJECT = auto()  # text, or Python objects
-    OTHER = auto()
+class Frame:
+    """An Arrow table or record batch, and what the other frames have in common with one."""
 
+    def __init__(self, table: Any) -> None:
+        self._table = table
+        self.count = len(table)
+        self.headings = self._headings()
 
-class Frame(ABC):
-    count: int
-    headings: tuple[Any, ...]
-    types: Sequence[Any]
+    def _headings(self) -> Sequence[Any]:
+        return list(self._table.schema.names)
 
-    @abstractmethod
-    def kind(self, column: int) -> Kind: ...
+    def column(self, position: int, start: int, stop: int, own_codes: bool) -> Any:
+        """In one of the forms that native/columns.c reads."""
+        return self._table.column(position).slice(start, stop - start)
 
-    @abstractmethod
-    def numbers(self, column: int, start: int, stop: int) -> NDArray[Any]:
-        """With NaN for a missing value."""
-
-    @abstractmethod
-    def encoded(self, column: int, start: int, stop: int) -> Encoded: ...
-
-    def matrix(self, columns: list[int], start: int, stop: int) -> NDArray[Any] | None:
+    def matrix(self, positions: Sequence[int], start: int, stop: int) -> NDArray[Any] | None:
         """These columns of numbers, if the library has a quicker way than one by one."""
         return None
 
 
+class PolarsFrame(Frame):
+    def _headings(self) -> Sequence[Any]:
+        return list(self._table.columns)
+
+    def column(self, position: int, start: int, stop: int, own_codes: bool) -> Any:
+        series = self._table.to_series(position)
+        if self.count <= _FEW_ROWS:
+            return np.fromiter(series.to_list()[start:stop], object)
+        return series.slice(start, stop - start)
+
+
 class PandasFrame(Frame):
-    def __init__(self, frame: Any) -> None:
+    def __init__(self, table: Any) -> None:
+        super().__init__(table)
         self._pandas = sys.modules["pandas"]
-        self._frame = frame
-        self._series: dict[int, Any] = {}
-        self.count = len(frame)
-        self.headings = tuple(frame.columns.tolist())
-        self.types = frame.dtypes.tolist()
+        self._arrays: dict[int, Any] = {}
 
-    def kind(self, column: int) -> Kind:
-        dtype = self.types[column]
-        if dtype.kind in "biuf":
-            return Kind.NUMBER
-        if isinstance(dtype, self._pandas.CategoricalDtype):
-            return Kind.CATEGORY
-        return Kind.OBJECT if dtype.kind in "OU" else Kind.OTHER
+    def _headings(self) -> Sequence[Any]:
+        return list(self._table.columns.tolist())
 
-    def _values(self, column: int, start: int, stop: int) -> Any:
-        if column not in self._series:
-            heading = self.headings[column]
-            by_name = isinstance(heading, str) and self._frame.columns.is_unique  # thrice as quick
-            series = self._frame[heading] if by_name else self._frame.iloc[:, column]
-            self._series[column] = (
-                series.values if isinstance(series.dtype, np.dtype) else series.array
-            )
-        values = self._series[column]
-        return values if stop - start == self.count else values[start:stop]
+    def _array(self, position: int) -> Any:
+        heading = self.headings[position]
+        by_name = isinstance(heading, str) and self._table.columns.is_unique  # thrice as quick
+        series = self._table[heading] if by_name else self._table.iloc[:, position]
+        if series.dtype.kind not in "biufOU":
+            raise TypeError(f"column {heading!r} has type {series.dtype}; make it a number")
+        return series.values if isinstance(series.dtype, np.dtype) else series.array
 
-    def numbers(self, column: int, start: int, stop: int) -> NDArray[Any]:
-        values = self._values(column, start, stop)
-        if isinstance(self.types[column], np.dtype):
-            return np.asarray(values)
-        return np.asarray(values.to_numpy(np.float64, na_value=np.nan))
+    def column(self, position: int, start: int, stop: int, own_codes: bool) -> Any:
+        if position not in self._arrays:
+            self._arrays[position] = self._array(position)
+        values = self._arrays[position]
+        if isinstance(values, self._pandas.arrays.ArrowExtensionArray):
+            return values.__arrow_array__().slice(start, stop - start)
+        values = values if stop - start == self.count else values[start:stop]
+        if not isinstance(values, self._pandas.Categorical):
+            return _vector(values)
+        categories, codes = values.categories.array, values.codes
+        if own_codes:
+            return np.where(codes < 0, np.nan, codes)
+        if len(categories) > len(codes):
+            categories = categories.take(codes)
+            codes = np.where(codes < 0, -1, np.arange(len(codes)))
+        return _vector(categories), codes
 
-    def encoded(self, column: int, start: int, stop: int) -> Encoded:
-        values = self._values(column, start, stop)
-        if self.kind(column) is Kind.CATEGORY:
-            if len(values.categories) > len(values) + _FEW_CATEGORIES:
-                values = values.remove_unused_categories()
-            return values.categories.tolist(), values.codes
-        positions, distinct = self._pandas.factorize(values)
-        return distinct.tolist(), positions
-
-    def matrix(self, columns: list[int], start: int, stop: int) -> NDArray[Any] | None:
-        types = {self.types[column] for column in columns}
-        if not all(isinstance(dtype, np.dtype) for dtype in types):
+    def matrix(self, positions: Sequence[int], start: int, stop: int) -> NDArray[Any] | None:
+        all_types = self._table.dtypes.tolist()
+        types = {all_types[position] for position in positions}
+        if not all(isinstance(dtype, np.dtype) and dtype.kind in "biuf" for dtype in types):
             return None
-        part = self._frame if stop - start == self.count else self._frame.iloc[start:stop]
-        if columns != list(range(len(self.headings))):
-            part = part.take(columns, axis=1)
+        part = self._table if stop - start == self.count else self._table.iloc[start:stop]
+        if list(positions) != list(range(len(all_types))):
+            part = part.take(list(positions), axis=1)
         # A view, if the frame holds one block of this type.
         return np.asarray(part.to_numpy(np.float32 if types == {np.dtype("f4")} else np.float64))
 
 
-class PolarsFrame(Frame):
-    def __init__(self, frame: Any) -> None:
-        self._polars = sys.modules["polars"]
-        self._series = frame.get_columns()
-        self.count = frame.height
-        self.headings = tuple(frame.columns)
-        self.types = frame.dtypes
-
-    def kind(self, column: int) -> Kind:
-        polars, dtype = self._polars, self.types[column]
-        if dtype.is_numeric() or dtype in (polars.Boolean, polars.Null):
-            return Kind.NUMBER
-        if dtype in (polars.Categorical, polars.Enum):
-            return Kind.CATEGORY
-        return Kind.OBJECT if dtype == polars.String else Kind.OTHER
-
-    def numbers(self, column: int, start: int, stop: int) -> NDArray[Any]:
-        return np.asarray(self._series[column][start:stop].cast(self._polars.Float64).to_numpy())
-
-    def encoded(self, column: int, start: int, stop: int) -> Encoded:
-        values = self._series[column][start:stop]
-        if self.kind(column) is Kind.NUMBER:
-            distinct = values.drop_nulls().unique().sort()
-            positions = distinct.search_sorted(values).to_numpy().astype(np.int64)
-            positions[values.is_null().to_numpy()] = -1
-            return distinct.to_list(), positions
-        if values.dtype != self._polars.Enum:
-            values = values.cast(self._polars.String)
-            values = values.cast(self._polars.Enum(values.drop_nulls().unique()))
-        positions = values.to_physical().cast(self._polars.Int64).fill_null(-1).to_numpy()
-        return values.dtype.categories.to_list(), positions
-
-
-class ArrowFrame(Frame):
-    def __init__(self, table: Any) -> None:
-        self._arrow = sys.modules["pyarrow"]
-        self._table = table
-        self.count = table.num_rows
-        self.headings = tuple(table.schema.names)
-        self.types = table.schema.types
-
-    def kind(self, column: int) -> Kind:
-        types, dtype = self._arrow.types, self.types[column]
-        number_tests = (types.is_integer, types.is_floating, types.is_decimal, types.is_boolean)
-        if any(test(dtype) for test in number_tests) or types.is_null(dtype):
-            return Kind.NUMBER
-        if types.is_dictionary(dtype):
-            return Kind.CATEGORY
-        return Kind.OBJECT if "string" in str(dtype).partition("<")[0] else Kind.OTHER
-
-    def _values(self, column: int, start: int, stop: int) -> Any:
-        values = self._table.column(column).slice(start, stop - start)
-        return values.combine_chunks() if isinstance(values, self._arrow.ChunkedArray) else values
-
-    def numbers(self, column: int, start: int, stop: int) -> NDArray[Any]:
-        values = self._values(column, start, stop)
-        if self._arrow.types.is_decimal(values.type):
-            values = values.cast(self._arrow.string())  # the direct cast does not round correctly
-        values = values.cast(self._arrow.float64(), safe=False)
-        return np.asarray(values.to_numpy(zero_copy_only=False))
-
-    def encoded(self, column: int, start: int, stop: int) -> Encoded:
-        values = self._values(column, start, stop)
-        if self.kind(column) is not Kind.CATEGORY:
-            values = values.dictionary_encode()
-        elif len(values.dictionary) > len(values) + _FEW_CATEGORIES:
-            values = values.dictionary_decode().dictionary_encode()
-        positions = values.indices.cast(self._arrow.int64()).fill_null(-1).to_numpy()
-        return values.dictionary.to_pylist(), positions
+def _vector(values: Any) -> NDArray[Any]:
+    if values.dtype.kind not in "biuf":
+        return np.asarray(values, object)
+    if not isinstance(values, np.ndarray):
+        # With a gap they become floats, which cannot tell all integer labels apart.
+        if values.dtype.kind in "iu" and (abs(values.dropna()) >= 2**53).any():
+            return np.asarray(values.astype(object))
+        return np.asarray(values.to_numpy(np.float64, na_value=np.nan))
+    is_readable = values.dtype.isnative and values.flags.aligned and values.dtype.char != "g"
+    return values if is_readable else values.astype(np.float64)
 
 
 def as_frame(table: Any) -> Frame | None:
     for library, type_name, view in (
         ("pandas", "DataFrame", PandasFrame),
         ("polars", "DataFrame", PolarsFrame),
-        ("pyarrow", "Table", ArrowFrame),
-        ("pyarrow", "RecordBatch", ArrowFrame),
+        ("pyarrow", "Table", Frame),
+        ("pyarrow", "RecordBatch", Frame),
     ):
         if isinstance(table, getattr(sys.modules.get(library), type_name, ())):
             return view(table)

@@ -10,15 +10,14 @@ from numpy.typing import NDArray
 
 from fatmodel import _native
 from fatmodel._binding import Binding, call_by_name
-from fatmodel._columns import Schema, parse_number
 from fatmodel._constants import (
     PREDICT_LEAF,
     PREDICT_RAW,
-    TRAIT_NUMERIC_CLASSES,
+    TRAIT_PREDICTS_CLASS,
     TRAIT_PROBABILITIES,
 )
 from fatmodel._errors import FallbackWarning
-from fatmodel._rows import open_rows
+from fatmodel._rows import Schema, open_rows
 from fatmodel._tensors import TensorSpec, convert_and_run
 
 
@@ -53,18 +52,22 @@ class Model:
         """The columns that `predict` takes; 0 if the model does not take rows."""
         return self._facts["n_features"]
 
-    @property
+    @cached_property
     def feature_names(self) -> tuple[str, ...] | None:
         """None if the model was trained without names."""
-        return self._schema.names
+        names = tuple(name for name in self._native.names() if name is not None)
+        return names if names and len(names) == self.n_features else None
+
+    @cached_property
+    def labels(self) -> dict[str | int, tuple[str | float, ...]]:
+        """Each category column's labels in the order of their codes, by name or else position."""
+        keys = self.feature_names or range(self.n_features)
+        return {keys[at]: labels for at, labels in enumerate(self._native.labels()) if labels}
 
     @property
     def classes(self) -> tuple[str | float, ...] | None:
         """What the columns of `predict_proba` stand for, if the model recorded it."""
-        names = self._facts["classes"]
-        if self._facts["traits"] & TRAIT_NUMERIC_CLASSES:
-            return tuple(map(parse_number, names)) or None
-        return names or None
+        return self._facts["classes"] or None
 
     @cached_property
     def inputs(self) -> tuple[TensorSpec, ...]:
@@ -88,7 +91,7 @@ class Model:
     ) -> NDArray[Any]:
         """Scores rows: float64 of shape (n,) for one output, and (n, k) otherwise.
 
-        X is a 2-D array or list, a pandas or Polars frame, an Arrow table, or a SciPy sparse
+        X is a 2-D array or list, a dict, a list of dicts, a frame, an Arrow table, or a sparse
         matrix. `raw_score` leaves out the objective's transform. `pred_leaf` gives each tree's
         leaf instead, as int32. `n_jobs` limits the threads; None allows one for each processor.
         """
@@ -128,7 +131,7 @@ class Model:
 
     def predict_proba(self, X: Any, n_jobs: int | None = None) -> NDArray[np.float64]:
         """A classifier's probabilities, with a column for each class: two for a binary one."""
-        if self.objective == "multi:softmax":
+        if self._facts["traits"] & TRAIT_PREDICTS_CLASS and self._facts["widths"][PREDICT_RAW] > 1:
             return _softmax(self.predict(X, raw_score=True, n_jobs=n_jobs))
         if not (self._facts["traits"] & TRAIT_PROBABILITIES or self.objective == "reg:logistic"):
             raise ValueError(
@@ -141,6 +144,16 @@ class Model:
         np.subtract(1, scores, out=both[:, 0])
         both[:, 1] = scores
         return both
+
+    def predict_class(self, X: Any, n_jobs: int | None = None) -> NDArray[Any]:
+        """Each row's class, in the type that the classes had in training."""
+        self._native.choose_classes(np.empty(0))  # refuses a model that has none
+        return self._class_array[self._native.choose_classes(self.predict(X, n_jobs=n_jobs))]
+
+    @cached_property
+    def _class_array(self) -> NDArray[Any]:
+        classes = self._facts["classes"]
+        return np.array(classes, None if len(set(map(type, classes))) == 1 else object)
 
     def __call__(self, /, *arrays: Any, **named: Any) -> Any:
         """Runs a tensor program. Returns its one output, or a tuple of them.

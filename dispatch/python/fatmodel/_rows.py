@@ -1,22 +1,53 @@
 """Rows of every kind, read a slab at a time as float32 or float64 arrays."""
 
 import sys
-import warnings
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from decimal import Decimal
-from numbers import Real
+from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from fatmodel._columns import Labels, Schema
-from fatmodel._frames import Frame, Kind, as_frame
+from fatmodel import _native
+from fatmodel._constants import TRAIT_ABSENT_IS_MISSING, TRAIT_ARRAYS_AS_FLOAT32, TRAIT_OWN_CODES
+from fatmodel._frames import Frame, as_frame
 
 _SLAB_VALUES = 1 << 19
 _BLOCK_ROWS = 512  # the batch kernels' block
-_LABELS_HINT = "; only a frame can hold labels"
+_LABELS_HINT = "; only a frame or a dict can hold labels"
+
+
+class Schema:
+    """What a model expects of its rows."""
+
+    def __init__(self, native: _native.Model, *, as_lleaves: bool = False) -> None:
+        facts = native.describe()
+        self.native = native
+        self.n_features = facts["n_features"]
+        self.has_labels = facts["has_labels"]
+        self.absent_is_missing = bool(facts["traits"] & TRAIT_ABSENT_IS_MISSING)
+        self.takes_own_codes = bool(facts["traits"] & TRAIT_OWN_CODES)
+        self._rounds = facts["traits"] & TRAIT_ARRAYS_AS_FLOAT32 and not as_lleaves
+        self._by_position = as_lleaves
+
+    def float_type(self, dtype: np.dtype[Any]) -> Any:
+        """What the library turns an array of this type into."""
+        return np.float32 if self._rounds and dtype != np.float64 else np.float64
+
+    def match(self, headings: Sequence[Any]) -> Sequence[int]:
+        """Each feature's position among a frame's columns."""
+        if self._by_position:
+            _check_shape((0, len(headings)), self.n_features)
+            return range(self.n_features)
+        try:
+            return self.native.match(tuple(map(str, headings)))
+        except ValueError:
+            if not all(isinstance(heading, tuple) for heading in headings):
+                raise
+        # XGBoost joins the levels of a MultiIndex, where the others print the tuple.
+        return self.native.match(tuple(" ".join(map(str, levels)) for levels in headings))
 
 
 class Rows(ABC):
@@ -47,13 +78,14 @@ def _check_shape(shape: Sequence[int], n_features: int) -> None:
         )
 
 
-def _objects_as_numbers(values: Sequence[Any], place: str, hint: str = "") -> NDArray[np.float64]:
-    pandas_null = getattr(sys.modules.get("pandas"), "NA", None)
-    values = [None if value is pandas_null else value for value in values]
-    for value in values:
-        if not (value is None or isinstance(value, Real | Decimal | np.bool_)):
-            raise TypeError(f"{place} holds {value!r}, where the model takes a number{hint}")
-    return np.array(values, np.float64)
+def plain(value: Any) -> float | str | None:
+    """As one of Python's own numbers, None if it is missing, or else as it prints."""
+    pandas = sys.modules.get("pandas")
+    if value is None or (pandas and (value is pandas.NA or value is pandas.NaT)):
+        return None
+    if isinstance(value, np.timedelta64) or not isinstance(value, Real | Decimal | np.bool_):
+        return str(value)
+    return int(value) if isinstance(value, Integral) else float(value)
 
 
 class ArrayRows(Rows):
@@ -62,7 +94,7 @@ class ArrayRows(Rows):
         if array.dtype.kind not in "biufO" and array.dtype.name != "bfloat16":
             raise TypeError(f"rows must hold numbers, not {array.dtype}{_LABELS_HINT}")
         self._array = array
-        self._dtype = np.float64 if array.dtype.kind == "f" else schema.other_numbers_as
+        self._dtype = schema.float_type(array.dtype)
         self.count = len(array)
         self.in_place = (
             array.dtype in (np.float32, np.float64)
@@ -75,42 +107,48 @@ class ArrayRows(Rows):
         if self.in_place:
             return np.asarray(part)
         if part.dtype == object:
-            values = _objects_as_numbers(part.ravel().tolist(), "a row", _LABELS_HINT)
-            return values.reshape(part.shape)
+            values = [plain(value) for value in part.ravel().tolist()]
+            for text in (value for value in values if isinstance(value, str)):
+                raise TypeError(f"a row holds {text!r}, which is not a number{_LABELS_HINT}")
+            return np.array(values, self._dtype).reshape(part.shape)
         return np.asarray(np.ma.filled(part.astype(self._dtype), np.nan))
 
 
-class ListRows(Rows):
-    def __init__(self, rows: Sequence[Any], schema: Schema) -> None:
-        if rows and not isinstance(rows[0], list) and np.ndim(rows[0]) == 0:
-            _check_shape((len(rows),), schema.n_features)
-        self._rows = rows
+def _stack(rows: Sequence[Any], n_features: int) -> NDArray[Any]:
+    """All at once, as the libraries do, since the rounding depends on the type of the whole."""
+    if rows and not isinstance(rows[0], list) and np.ndim(rows[0]) == 0:
+        _check_shape((len(rows),), n_features)
+    for index, row in enumerate(rows):
+        if (width := len(row) if hasattr(row, "__len__") else 1) != n_features:
+            raise ValueError(
+                f"row {index} has {width} columns, but the model has {n_features} features"
+            )
+    return np.array(rows) if rows else np.empty((0, n_features))
+
+
+class RecordRows(Rows):
+    def __init__(self, records: Sequence[Mapping[Any, Any]], schema: Schema) -> None:
+        self._records = records
         self._schema = schema
-        self.count = len(rows)
+        self.count = len(records)
 
     def read(self, start: int, stop: int) -> NDArray[Any]:
-        part = self._rows[start:stop]
-        for index, row in enumerate(part, start):
-            width = len(row) if hasattr(row, "__len__") else 1
-            if width != self._schema.n_features:
-                raise ValueError(
-                    f"row {index} has {width} columns, but the model has "
-                    f"{self._schema.n_features} features"
-                )
-        array = np.array(part)
-        if array.ndim == 2 and array.dtype.kind in "biuf":
-            return array.astype(np.float64, copy=False)
-        return ArrayRows(array, self._schema).read(0, len(part))
+        matrix = np.empty((stop - start, self._schema.n_features))
+        return self._schema.native.encode_records(self._records, start, matrix)
 
 
 class SparseRows(Rows):
     def __init__(self, matrix: Any, schema: Schema) -> None:
-        _check_shape(matrix.shape, schema.n_features)
+        # Columns that the matrix lacks at its end are missing, like any absent entry.
+        if not (
+            schema.absent_is_missing and matrix.ndim == 2 and matrix.shape[1] < schema.n_features
+        ):
+            _check_shape(matrix.shape, schema.n_features)
         if matrix.dtype.kind not in "biuf":
             raise TypeError(f"rows must hold real numbers, not {matrix.dtype}")
         self._matrix = matrix.tocsr()
-        self._absent = schema.absent
-        self._dtype = np.float64 if matrix.dtype.kind == "f" else schema.other_numbers_as
+        self._absent = np.nan if schema.absent_is_missing else 0.0
+        self._dtype = schema.float_type(matrix.dtype)
         self._dense = np.empty((0, schema.n_features))
         self._filled: Any = slice(0)
         self.count = matrix.shape[0]
@@ -133,79 +171,29 @@ class FrameRows(Rows):
     def __init__(self, frame: Frame, schema: Schema) -> None:
         self._frame = frame
         self._schema = schema
-        self._columns = schema.find_columns(frame.headings)
-        self._kinds = [frame.kind(column) for column in self._columns]
-        self._labels = schema.labels_for(
-            [feature for feature, kind in enumerate(self._kinds) if kind is Kind.CATEGORY]
-        )
-        self._is_plain = not self._labels and all(kind is Kind.NUMBER for kind in self._kinds)
+        self._positions = schema.match(frame.headings)
+        self._is_plain = not schema.has_labels
         self.count = frame.count
 
     def read(self, start: int, stop: int) -> NDArray[Any]:
-        matrix = self._frame.matrix(self._columns, start, stop) if self._is_plain else None
-        if matrix is None:
-            matrix = np.empty((stop - start, len(self._columns)), order="F")
-            for feature in range(len(self._columns)):
-                matrix[:, feature] = self._read_column(feature, start, stop)
-        return matrix
-
-    def _read_column(self, feature: int, start: int, stop: int) -> NDArray[Any]:
-        column, kind = self._columns[feature], self._kinds[feature]
-        labels = self._labels.get(feature)
-        if kind is Kind.NUMBER and labels is None:
-            return self._frame.numbers(column, start, stop)
-        place = f"column {self._frame.headings[column]!r}"
-        if kind is Kind.OTHER:
-            raise TypeError(f"{place} has type {self._frame.types[column]}; make it a number")
-        distinct, positions = self._frame.encoded(column, start, stop)
-        if labels is not None:
-            values = self._recode(labels, distinct, positions, place, kind)
-        elif kind is Kind.CATEGORY and feature in self._schema.takes_codes:
-            raise TypeError(
-                f"{place} has a category type, but the model holds no labels for it; "
-                "pass the codes that it was trained on, as numbers"
-            )
-        else:
-            values = _objects_as_numbers(distinct, place)
-        return np.asarray(np.append(values, np.nan)[positions])
-
-    def _recode(
-        self,
-        labels: Labels,
-        distinct: Sequence[Any],
-        positions: NDArray[Any],
-        place: str,
-        kind: Kind,
-    ) -> NDArray[np.float64]:
-        codes = labels.codes(distinct)
-        unknown = np.flatnonzero(np.isnan(codes))
-        for index in unknown[np.isin(unknown, positions)] if len(unknown) else ():
-            value = distinct[index]
-            if value is None or value != value:
-                continue
-            # Every value would count as missing, and the answers would be quietly wrong.
-            if np.isnan(codes).all() and isinstance(value, str) == labels.are_numbers:
-                wanted = "numbers" if labels.are_numbers else "text"
-                raise TypeError(
-                    f"{place} holds {value!r}, but its labels in training were {wanted}"
-                )
-            if self._schema.unseen_is_error:
-                raise ValueError(f"{place} holds {value!r}, a category that the model never saw")
-            if kind is Kind.NUMBER:  # so perhaps it holds codes
-                warnings.warn(
-                    f"{place} holds {value!r}, which is not one of its labels in training and "
-                    "counts as missing; a frame holds labels, and an array holds codes",
-                    stacklevel=6,
-                )
-            break
-        return codes
+        frame, schema = self._frame, self._schema
+        if self._is_plain and (matrix := frame.matrix(self._positions, start, stop)) is not None:
+            return matrix
+        self._is_plain = False
+        columns = [frame.column(at, start, stop, schema.takes_own_codes) for at in self._positions]
+        matrix = np.empty((stop - start, schema.n_features), order="F")
+        return schema.native.encode_columns(columns, matrix)
 
 
 def open_rows(rows: Any, schema: Schema) -> Rows:
     if isinstance(rows, np.ndarray):
         return ArrayRows(rows, schema)
+    if isinstance(rows, Mapping):
+        return RecordRows([rows], schema)
     if isinstance(rows, list | tuple):
-        return ListRows(rows, schema)
+        if rows and isinstance(rows[0], Mapping):
+            return RecordRows(rows, schema)
+        return ArrayRows(_stack(rows, schema.n_features), schema)
     if (frame := as_frame(rows)) is not None:
         return FrameRows(frame, schema)
     if "scipy.sparse" in sys.modules and sys.modules["scipy.sparse"].issparse(rows):
@@ -213,6 +201,6 @@ def open_rows(rows: Any, schema: Schema) -> Rows:
     if hasattr(rows, "__array__") or isinstance(rows, memoryview):
         return ArrayRows(np.asarray(rows), schema)
     raise TypeError(
-        f"cannot predict from a {type(rows).__name__}; pass a 2-D array or list, a pandas or "
-        "Polars DataFrame, an Arrow table, or a SciPy sparse matrix"
+        f"cannot predict from a {type(rows).__name__}; pass a 2-D array or list, a dict or a "
+        "list of dicts, a pandas or Polars DataFrame, an Arrow table, or a SciPy sparse matrix"
     )

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 import fatmodel
 from fatmodel._pack import run_packer
+from fatmodel._rows import Schema
 
 __all__ = ["Model"]
 
@@ -25,7 +26,8 @@ class Model:
         self._raw_score = False
         self._model: fatmodel.Model | None = None
 
-        header, *trees = Path(model_file).read_bytes().split(b"\nTree=")
+        body = Path(model_file).read_bytes().partition(b"\nend of trees")[0]
+        header, *trees = body.split(b"\nTree=")
         fields = dict(line.partition(b"=")[::2] for line in header.splitlines())
         try:
             self._n_features = int(fields[b"max_feature_idx"]) + 1
@@ -74,6 +76,7 @@ class Model:
                     raise ValueError(f"{cache}: the cache cannot be the model file itself")
                 run_packer(source, str(self.model_file), archive, ["--stamp", str(stamp)])
                 model = fatmodel.load(archive)
+        model._schema = Schema(model._native, as_lleaves=True)
         self._model = model
         self._raw_score = raw_score
         self.use_fp64 = use_fp64
@@ -84,7 +87,6 @@ class Model:
         model = self._model
         if model is None:
             raise RuntimeError("the model is not compiled yet; call compile() first")
-        model._schema.match_by_name = False
         scores = model.predict(data, self._raw_score, n_jobs)
         return scores if self.use_fp64 else scores.astype(np.float32)
 

@@ -1,31 +1,39 @@
 /* A model's signature as Python values. */
 #include "dispatch/python/native/native.h"
 
-struct label_list {
+#include "dispatch/rows/text.h"
+
+/* In the type that it had in training. Format 1 only says whether all were numbers. */
+static PyObject *typed_label(const char *text, fm_label_kind kind, bool all_are_numbers)
+{
+    fm_value value = fmr_read_text(fmr_string(text));
+    if (kind == FM_LABEL_TEXT || (kind == FM_LABEL_UNKNOWN && !all_are_numbers) ||
+        !fmr_is_number(&value))
+        return text_or_none(text);
+    if (kind >= FM_LABEL_FLOAT16 || value.kind == FM_VALUE_NUMBER)
+        return PyFloat_FromDouble(fmr_number(&value));
+    if (value.kind == FM_VALUE_BOOLEAN)
+        return PyBool_FromLong((long)value.integer);
+    return value.kind == FM_VALUE_INTEGER ? PyLong_FromLongLong(value.integer)
+                                          : PyLong_FromUnsignedLongLong(value.unsigned_integer);
+}
+
+struct feature {
     const fm_model *model;
     size_t index;
-    const char *(*label)(const fm_model *model, size_t index, size_t code);
 };
 
 static PyObject *label_item(const void *context, size_t code)
 {
-    const struct label_list *list = context;
-    return text_or_none(list->label(list->model, list->index, code));
+    const struct feature *f = context;
+    return typed_label(fm_label(f->model, f->index, code),
+                       fm_feature_label_kind(f->model, f->index, code),
+                       fm_feature_flags(f->model, f->index) & FM_COLUMN_NUMERIC_LABELS);
 }
 
-/* (flags, labels) */
-static PyObject *feature_labels(const void *model, size_t feature)
+static PyObject *feature_labels(const void *model, size_t index)
 {
-    struct label_list list = {model, feature, fm_label};
-    return Py_BuildValue("IN", fm_feature_flags(model, feature),
-                         make_tuple(fm_n_labels(model, feature), label_item, &list));
-}
-
-static PyObject *frame_column_labels(const void *model, size_t column)
-{
-    struct label_list list = {model, column, fm_frame_label};
-    return Py_BuildValue("IN", fm_frame_column_flags(model, column),
-                         make_tuple(fm_n_frame_labels(model, column), label_item, &list));
+    return make_tuple(fm_n_labels(model, index), label_item, &(struct feature){model, index});
 }
 
 static PyObject *feature_name(const void *model, size_t feature)
@@ -33,19 +41,33 @@ static PyObject *feature_name(const void *model, size_t feature)
     return text_or_none(fm_feature_name(model, feature));
 }
 
-/* Apart from model_describe, since there may be millions and arrays need none of them. */
+/* These two are apart from model_describe, since there may be millions and arrays need none. */
+PyObject *model_names(PyObject *object, PyObject *unused)
+{
+    (void)unused;
+    const fm_model *model = ((struct model *)object)->model;
+    return make_tuple(fm_n_features(model), feature_name, model);
+}
+
 PyObject *model_labels(PyObject *object, PyObject *unused)
 {
     (void)unused;
     const fm_model *model = ((struct model *)object)->model;
-    return Py_BuildValue("NNN", make_tuple(fm_n_features(model), feature_name, model),
-                         make_tuple(fm_n_features(model), feature_labels, model),
-                         make_tuple(fm_n_frame_columns(model), frame_column_labels, model));
+    return make_tuple(fm_n_features(model), feature_labels, model);
+}
+
+static bool has_labels(const fm_model *model)
+{
+    bool found = fm_n_frame_columns(model) > 0;
+    for (size_t feature = 0; !found && feature < fm_n_features(model); feature++)
+        found = fm_n_labels(model, feature) > 0;
+    return found;
 }
 
 static PyObject *class_name(const void *model, size_t index)
 {
-    return text_or_none(fm_class(model, index));
+    return typed_label(fm_class(model, index), fm_class_kind(model, index),
+                       fm_traits(model) & FM_TRAIT_NUMERIC_CLASSES);
 }
 
 static PyObject *fact_item(const void *model, size_t index)
@@ -74,12 +96,13 @@ PyObject *model_describe(PyObject *object, PyObject *unused)
     const struct model *self = (struct model *)object;
     const fm_model *model = self->model;
     // clang-format off
-    return Py_BuildValue("{sN sN sN sN sI sn s(nnn) sN sN sN sN}",
+    return Py_BuildValue("{sN sN sN sN sN sI sn s(nnn) sN sN sN sN}",
+        "has_labels", PyBool_FromLong(has_labels(model)),
         "variant", text_or_none(fm_variant(model)),
         "fallback_reason", text_or_none(fm_fallback_reason(model)),
         "library", text_or_none(fm_library(model)),
         "objective", text_or_none(fm_objective(model)),
-        "traits", fm_traits(model),
+        "traits", fm_row_traits(model),
         "n_features", (Py_ssize_t)fm_n_features(model),
         "widths", (Py_ssize_t)fm_n_outputs(model, 0),
                   (Py_ssize_t)fm_n_outputs(model, FM_PREDICT_RAW),

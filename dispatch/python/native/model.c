@@ -79,6 +79,8 @@ static void model_dealloc(PyObject *object)
     }
     PyMem_Free(self->tensors);
     free(self->spare_scratch);
+    free(self->warned);
+    fm_encoder_free(self->encoder);
     fm_close(self->model);
     free_instance(object);
 }
@@ -94,6 +96,12 @@ static PyObject *model_archive(PyObject *object, PyObject *unused)
 static PyMethodDef methods[] = {
     {"archive", model_archive, METH_NOARGS, NULL},
     {"describe", model_describe, METH_NOARGS, NULL},
+    {"match", model_match, METH_O, NULL},
+    {"encode_columns", model_encode_columns, METH_VARARGS, NULL},
+    {"encode_records", model_encode_records, METH_VARARGS, NULL},
+    {"warn_of_codes", model_warn_of_codes, METH_O, NULL},
+    {"choose_classes", model_choose_classes, METH_O, NULL},
+    {"names", model_names, METH_NOARGS, NULL},
     {"labels", model_labels, METH_NOARGS, NULL},
     {"predict", (PyCFunction)(void (*)(void))model_predict, METH_FASTCALL, NULL},
     {"run", model_run, METH_O, NULL},

@@ -11,12 +11,14 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "fatmodel.h"
+#include "fatmodel_rows.h"
 
 struct model {
     PyObject base;
     fm_model *model;
     void *spare_scratch; /* guarded by the GIL; NULL while a call has it */
+    fm_encoder *encoder;
+    unsigned char *warned; /* for each feature */
 
     size_t n_inputs, n_outputs;
     struct tensor {
@@ -50,6 +52,16 @@ void *take_scratch(struct model *self);
 void return_scratch(struct model *self, void *scratch);
 
 PyObject *model_describe(PyObject *object, PyObject *unused);
+/* Each feature's position in a tuple of names. Without must_match, it is negative if it has none.
+ */
+PyObject *find_columns(PyObject *object, PyObject *names, bool must_match);
+
+PyObject *model_match(PyObject *object, PyObject *headings);
+PyObject *model_encode_columns(PyObject *object, PyObject *arguments);
+PyObject *model_encode_records(PyObject *object, PyObject *arguments);
+PyObject *model_warn_of_codes(PyObject *object, PyObject *keywords);
+PyObject *model_choose_classes(PyObject *object, PyObject *predictions);
+PyObject *model_names(PyObject *object, PyObject *unused);
 PyObject *model_labels(PyObject *object, PyObject *unused);
 PyObject *model_predict(PyObject *object, PyObject *const *arguments, Py_ssize_t count);
 PyObject *model_run(PyObject *object, PyObject *arrays);

@@ -1,5 +1,5 @@
-/* Rows from a float32 or float64 array, read in place. */
-#include "dispatch/python/native/native.h"
+/* Scores a float32 or float64 array in place, or one dict. */
+#include "dispatch/python/native/encoding.h"
 
 #include "dispatch/support/parallel.h"
 
@@ -38,6 +38,15 @@ static bool view_as_rows(const Py_buffer *view, const fm_model *model, struct ro
     return true;
 }
 
+/* Signal handlers run only with the GIL, so a long call takes it back now and then. */
+static bool is_interrupted(void *thread_state)
+{
+    PyEval_RestoreThread(thread_state);
+    bool raised = PyErr_CheckSignals() != 0;
+    PyEval_SaveThread();
+    return raised;
+}
+
 static PyObject *predict_rows(struct model *self, const struct rows *rows, unsigned flags,
                               size_t max_threads)
 {
@@ -54,13 +63,34 @@ static PyObject *predict_rows(struct model *self, const struct rows *rows, unsig
         return NULL;
     }
     PyThreadState *thread = PyEval_SaveThread();
-    fm_status status = predict_in_parallel(self->model, rows, out, flags, scratch, max_threads);
+    struct stop stop = {.is_wanted = is_interrupted, .context = thread};
+    fm_status status =
+        predict_unless_stopped(self->model, rows, out, flags, scratch, max_threads, &stop);
     PyEval_RestoreThread(thread);
     return_scratch(self, scratch);
-    if (status == FM_OK)
+    if (status == FM_OK && !stop.has_happened)
         return result;
     Py_DECREF(result);
-    return raise_status(status, fm_status_text(status));
+    return stop.has_happened ? NULL : raise_status(status, fm_status_text(status));
+}
+
+static PyObject *predict_record(struct model *self, PyObject *record, unsigned flags)
+{
+    enum { MOST_FEATURES = 512 };
+    double row[MOST_FEATURES];
+    size_t n_features = fm_n_features(self->model);
+    if (n_features > MOST_FEATURES)
+        return Py_NewRef(Py_None);
+    struct encoding encoding;
+    if (!encoding_start(&encoding, self) ||
+        !encoding_finish(&encoding, encode_record(&encoding, record, row)))
+        return NULL;
+    struct rows rows = {.values = row,
+                        .dtype = FM_F64,
+                        .count = 1,
+                        .row_stride = (ptrdiff_t)n_features,
+                        .column_stride = 1};
+    return predict_rows(self, &rows, flags, 1);
 }
 
 /* predict(rows, flags, n_jobs) */
@@ -73,6 +103,8 @@ PyObject *model_predict(PyObject *object, PyObject *const *arguments, Py_ssize_t
     size_t max_threads = 0;
     if (PyErr_Occurred() || !parse_n_jobs(arguments[2], &max_threads))
         return NULL;
+    if (PyDict_CheckExact(arguments[0]) && fm_n_outputs(self->model, flags) > 0)
+        return predict_record(self, arguments[0], flags);
     /* Not a subclass: a masked array's buffer says nothing of its mask. */
     if (Py_TYPE(arguments[0]) != ndarray_type || fm_n_outputs(self->model, flags) == 0)
         return Py_NewRef(Py_None);
