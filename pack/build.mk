@@ -10,7 +10,7 @@ PACK_LIBS := -L$(LLVM_ROOT)/lib -lLLVM-$(LLVM_VERSION) -larchive -lxxhash -lZydi
 	-lprotobuf-c -lm -pthread
 # The math library is also built for the host, for reference answers and folded constants.
 PACK_SOURCES := $(filter-out pack/command/main.c,$(call sources_in,pack)) variants/target.c \
-	$(wildcard variants/math/*.c) $(SUPPORT_SOURCES)
+	$(wildcard variants/math/*.c) $(SUPPORT_SOURCES) $(addprefix dispatch/rows/,labels.c names.c text.c)
 
 $(GEN)/onnx.pb-c.c $(GEN)/onnx.pb-c.h &: $(ONNX_PROTO)
 	@mkdir -p $(GEN)

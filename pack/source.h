@@ -28,8 +28,10 @@ struct source {
     const struct dim_option *dims; /* --dim */
     FILE *print_ir;                /* --print-ir: the IR after each pass goes here; may be NULL */
     const char *signature_path;    /* --signature; may be NULL */
-    const char *object_path;       /* --object; may be NULL */
-    struct json_object *object;    /* its content, while a forest is read */
+    const char *example_rows;      /* --example-rows: a CSV file's path; may be NULL */
+    const char *example_types;  /* for each of its columns, c if it was a category; may be NULL */
+    const char *object_path;    /* --object; may be NULL */
+    struct json_object *object; /* its content, while a forest is read */
 };
 
 #endif

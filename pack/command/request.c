@@ -12,6 +12,7 @@
 enum {
     DIM = 256, ITERATIONS, SIGNATURE, OBJECT, RELAXED, PRINT_IR,
     VARIANTS, NO_BASELINE, CHECK, RTOL, ATOL, STAMP,
+    EXAMPLE_ROWS, EXAMPLE_TYPES,
     TARGET, CPU, FEATURES, NAME, LIST_TARGETS,
 };
 
@@ -22,6 +23,7 @@ enum {
     {"iterations", required_argument, NULL, ITERATIONS}, \
     {"signature", required_argument, NULL, SIGNATURE}, \
     {"object", required_argument, NULL, OBJECT}, /* for the Python package */ \
+    {"example-rows", required_argument, NULL, EXAMPLE_ROWS}, \
     {"relaxed", no_argument, NULL, RELAXED}, \
     {"print-ir", no_argument, NULL, PRINT_IR}
 // clang-format on
@@ -33,6 +35,7 @@ static const struct option pack_options[] = {
     {"check", required_argument, NULL, CHECK},
     {"rtol", required_argument, NULL, RTOL},
     {"atol", required_argument, NULL, ATOL},
+    {"example-types", required_argument, NULL, EXAMPLE_TYPES}, /* for the Python package */
     {"stamp", required_argument, NULL, STAMP},
     {0},
 };
@@ -117,6 +120,10 @@ static const char **text_of(int option, struct request *request)
         return &request->source.signature_path;
     case OBJECT:
         return &request->source.object_path;
+    case EXAMPLE_ROWS:
+        return &request->source.example_rows;
+    case EXAMPLE_TYPES:
+        return &request->source.example_types;
     case CHECK:
         return &request->checks[request->n_checks++];
     case TARGET:

@@ -30,6 +30,12 @@ class Frame:
         """These columns of numbers, if the library has a quicker way than one by one."""
         return None
 
+    def records(self, count: int) -> Any:
+        return self._table.slice(0, count).to_pylist()
+
+    def categories(self) -> list[bool]:
+        return [str(kind).startswith("dictionary") for kind in self._table.schema.types]
+
 
 class PolarsFrame(Frame):
     def _headings(self) -> Sequence[Any]:
@@ -40,6 +46,12 @@ class PolarsFrame(Frame):
         if self.count <= _FEW_ROWS:
             return np.fromiter(series.to_list()[start:stop], object)
         return series.slice(start, stop - start)
+
+    def records(self, count: int) -> Any:
+        return self._table.head(count).to_dicts()
+
+    def categories(self) -> list[bool]:
+        return [str(kind).startswith(("Categorical", "Enum")) for kind in self._table.dtypes]
 
 
 class PandasFrame(Frame):
@@ -86,6 +98,12 @@ class PandasFrame(Frame):
             part = part.take(list(positions), axis=1)
         # A view, if the frame holds one block of this type.
         return np.asarray(part.to_numpy(np.float32 if types == {np.dtype("f4")} else np.float64))
+
+    def records(self, count: int) -> Any:
+        return self._table.head(count).to_dict("records")
+
+    def categories(self) -> list[bool]:
+        return [kind.name == "category" for kind in self._table.dtypes]
 
 
 def _vector(values: Any) -> NDArray[Any]:

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from fatmodel._errors import PackError
+from fatmodel._examples import example_flags
 from fatmodel._save import Iterations, describe, export_jax, save
 from fatmodel._torch import is_torch_model, save_torch
 
@@ -101,6 +102,8 @@ def pack(
                     flags += ["--object", str(Path(folder, "object"))]
             else:
                 source.write_text(export_jax(model_or_path, example_args, shapes), "utf-8")
+        if example_rows is not None:
+            flags += example_flags(example_rows, Path(folder, "rows.csv"))
         if iterations is not None:
             flags += ["--iterations", str(iterations)]
         run_packer(source, label, Path(out), flags)

@@ -3,15 +3,7 @@
 #include <math.h>
 
 #include "pack/readers/common/labels.h"
-
-/* Lists of labels times columns, beyond which the lists are left unplaced. */
-enum { MAX_PLACEMENT_CELLS = 1 << 26 };
-
-struct columns {
-    size_t count;
-    struct column *items;
-    double *labels_needed; /* to explain the values seen in training; infinite if no list could */
-};
+#include "pack/readers/lightgbm/placement.h"
 
 /* An entry of feature_infos is `none`, `[min:max]`, or the categories seen, as `-1:4:0`. */
 static void read_info(struct span info, struct column *column, double *labels_needed)
@@ -76,87 +68,14 @@ static bool copy_label_lists(const struct source *source, json_object *lists,
 static bool read_label_lists(const struct source *source, struct span json,
                              struct signature *signature)
 {
-    if (span_is(json, "null"))
+    if (span_is(json, "null")) {
+        signature->row_traits |= FM_TRAIT_OWN_CODES;
         return true;
+    }
     json_object *lists = json_tokener_parse(json.start);
     bool ok = copy_label_lists(source, lists, signature);
     json_object_put(lists);
     return ok;
-}
-
-/* The file has a list of labels for each pandas category column, in order, but does not say which
- * columns those were: an ordered one is split as a number, and a plain one can be declared
- * categorical. A list is placed where every consistent assignment puts it. */
-struct placement {
-    const struct columns *columns;
-    const struct labels *lists;
-    size_t n_lists;
-    bool categorical_needs_list;
-    bool *completes; /* [column][list]: the lists from here on fit the columns from here on */
-};
-
-static bool *completes(const struct placement *p, size_t column, size_t list)
-{
-    return &p->completes[column * (p->n_lists + 1) + list];
-}
-
-static bool can_take(const struct placement *p, size_t column, size_t list)
-{
-    return list < p->n_lists && p->columns->labels_needed[column] <= (double)p->lists[list].count &&
-           *completes(p, column + 1, list + 1);
-}
-
-static bool can_skip(const struct placement *p, size_t column, size_t list)
-{
-    return !(p->categorical_needs_list && p->columns->items[column].categorical) &&
-           *completes(p, column + 1, list);
-}
-
-static bool has_assignment(const struct placement *p)
-{
-    *completes(p, p->columns->count, p->n_lists) = true;
-    for (size_t column = p->columns->count; column-- > 0;)
-        for (size_t list = 0; list <= p->n_lists; list++)
-            *completes(p, column, list) = can_take(p, column, list) || can_skip(p, column, list);
-    return *completes(p, 0, 0);
-}
-
-/* Every assignment lies between the earliest and the latest. Returns the number placed. */
-static size_t place_where_certain(const struct placement *p)
-{
-    size_t early = 0, late = 0, n_placed = 0;
-    for (size_t column = 0; column < p->columns->count; column++) {
-        bool early_takes = can_take(p, column, early), late_takes = !can_skip(p, column, late);
-        if (early_takes && late_takes && early == late) {
-            p->columns->items[column].labels = p->lists[early];
-            n_placed++;
-        }
-        early += early_takes;
-        late += late_takes;
-    }
-    return n_placed;
-}
-
-static void place_label_lists(const struct source *source, const struct columns *columns,
-                              const struct signature *signature)
-{
-    struct placement p = {columns, signature->frame_categories, signature->n_frame_categories, true,
-                          NULL};
-    struct arena scratch = {0};
-    size_t n_placed = 0;
-    if (p.n_lists <= MAX_PLACEMENT_CELLS / columns->count)
-        p.completes = arena_array(&scratch, columns->count + 1, p.n_lists + 1);
-    if (p.completes && !has_assignment(&p))
-        p.categorical_needs_list = false;
-    if (p.completes && has_assignment(&p))
-        n_placed = place_where_certain(&p);
-    arena_release(&scratch);
-    if (n_placed < p.n_lists && source->notes)
-        (void)fprintf(source->notes,
-                      "%s: note: the file does not say which columns %zu of its %zu lists of "
-                      "pandas categories belong to. In a data frame, give those columns a "
-                      "category type, as in training\n",
-                      source->path, p.n_lists - n_placed, p.n_lists);
 }
 
 /* LightGBM's classifier keeps its labels outside the model, so the Python package adds a line. */
@@ -210,8 +129,7 @@ bool lightgbm_read_columns(const struct source *source, const struct field *name
     if (!read_names_and_infos(source, names->value, infos->value, &columns) ||
         !read_footer(source, footer, &columns, &forest->signature))
         return false;
-    if (forest->signature.n_frame_categories > 0)
-        place_label_lists(source, &columns, &forest->signature);
     forest->signature.columns = columns.items;
-    return true;
+    return forest->signature.n_frame_categories == 0 ||
+           lightgbm_place_lists(source, &columns, &forest->signature);
 }

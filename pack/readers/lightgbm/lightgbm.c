@@ -236,7 +236,7 @@ bool read_lightgbm(const struct source *source, struct forest *forest)
     }
     keep_last_tabs(&header[FEATURE_NAMES].value);
     forest->signature.library = "LightGBM";
-    forest->signature.row_traits = FM_TRAIT_ARRAYS_AS_FLOAT32 | FM_TRAIT_SPLITS_ON_CODES;
+    forest->signature.row_traits |= FM_TRAIT_ARRAYS_AS_FLOAT32 | FM_TRAIT_SPLITS_ON_CODES;
     forest->linear_zero_band = LIGHTGBM_ZERO_BAND;
     return read_header(source, header, forest) && known &&
            check_limits(source, lines, forest->n_outputs) && read_trees(source, &lines, forest) &&
