@@ -69,3 +69,7 @@ bench-linalg: all python $(BENCH_VENV_READY)
 .PHONY: bench-csv
 bench-csv: all python $(BENCH_VENV_READY)
 	$(BENCH_PYTHON) bench/csv_scoring.py --build $(BUILD)
+
+.PHONY: bench-rows
+bench-rows: python $(BENCH_VENV_READY)
+	$(BENCH_PYTHON) bench/rows.py

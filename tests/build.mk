@@ -94,7 +94,10 @@ faults: all aarch64 python $(VENV_READY)
 ifeq ($(wildcard $(SHARED)/faults),)
 	@echo "skipped: the fault scripts, as $(SHARED)/faults is absent"
 else
-	PYTHONPATH=$(abspath $(BUILD))/python $(PYTHON) $(SHARED)/faults/run.py $(SHARED)/faults/commands/*.py
+	PYTHONPATH=$(abspath $(BUILD))/python $(PYTHON) $(SHARED)/faults/run.py $(SHARED)/faults/commands/*.py \
+		$(filter-out $(RELEASE_FAULT_oldest) $(RELEASE_FAULT_newest) %/lleaves_integer_array_changes_answers.py,\
+		$(wildcard $(SHARED)/faults/rows/*.py))
+	@echo "skipped: lleaves_integer_array_changes_answers, which needs lleaves itself"
 	$(PYTHON) $(SHARED)/conformance.py --build $(BUILD) $(SHARED)/faults/graphs/*/
 	sh $(SHARED)/faults/cortex_m55/run.sh $(BUILD)/fatmodel
 endif
