@@ -1,10 +1,10 @@
 #include "dispatch/cli/csv_layout.h"
 
+#include <stdlib.h>
 #include <string.h>
 
 #include "dispatch/cli/cli.h"
 #include "dispatch/cli/csv_cells.h"
-#include "dispatch/cli/csv_names.h"
 #include "dispatch/support/utf8.h"
 
 #define refuse(search, line, format, ...)                                                          \
@@ -22,6 +22,7 @@ struct search {
     const struct csv_head *head;
     const struct csv_options *options;
     const fm_model *model;
+    const fm_encoder *encoder;
     size_t n_features;
     bool by_name;
     struct csv_layout *layout;
@@ -29,7 +30,7 @@ struct search {
     struct survey survey;
     size_t n_rows_seen;
     size_t last_text_line, last_text_width;
-    bool decided, failed;
+    bool decided, failed, lacks_memory;
 };
 
 struct census {
@@ -40,10 +41,10 @@ static struct census take_census(const struct csv_record *record)
 {
     struct census census = {0};
     for (size_t i = 0; i < record->n_cells; i++) {
-        struct cell cell = parse_cell(span_of_cell(record, i));
-        census.n_numbers += cell.kind == CELL_NUMBER;
-        census.n_missing += cell.kind == CELL_MISSING;
-        census.n_texts += cell.kind == CELL_TEXT;
+        fm_value value = fmr_read_text(cell_text(record, i));
+        census.n_numbers += fmr_is_number(&value);
+        census.n_missing += fmr_is_missing(&value) && fmr_trimmed(cell_text(record, i)).length > 0;
+        census.n_texts += value.kind == FM_VALUE_TEXT;
     }
     return census;
 }
@@ -62,21 +63,53 @@ static const char *scan_head(struct search *search, char separator, csv_take_fn 
     return splitter.problem;
 }
 
+/* Stores each feature's column, and returns how many have one. */
+static size_t find_names(struct search *search, const struct csv_record *record)
+{
+    fm_string *headings = calloc(record->n_cells, sizeof *headings);
+    if (!headings) {
+        search->lacks_memory = true;
+        return 0;
+    }
+    for (size_t i = 0; i < record->n_cells; i++)
+        headings[i] = cell_text(record, i);
+    size_t *columns = search->layout->columns;
+    size_t n_found = fm_find_columns(search->encoder, headings, record->n_cells, columns);
+    /* numpy.savetxt starts its header with "# ". */
+    if (n_found < search->n_features && strncmp(headings[0].start, "# ", 2) == 0) {
+        headings[0] = fmr_string(headings[0].start + 2);
+        n_found = fm_find_columns(search->encoder, headings, record->n_cells, columns);
+    }
+    free(headings);
+    return n_found;
+}
+
+/* Whether the model takes headings that are none of its names by position. */
+static bool takes_any_headings(struct search *search)
+{
+    fm_string *headings = calloc(search->n_features, sizeof *headings);
+    search->lacks_memory |= !headings;
+    for (size_t i = 0; headings && i < search->n_features; i++)
+        headings[i] = fmr_string("\n");
+    bool takes = headings && fm_match_columns(search->encoder, headings, search->n_features,
+                                              search->layout->columns, NULL) == FM_OK;
+    free(headings);
+    return takes;
+}
+
 static size_t count_names(struct search *search, const struct csv_record *record)
 {
-    size_t *columns = search->layout->columns;
-    if (!match_names(search->model, record, columns))
-        return 0;
-    size_t n_found = 0;
+    size_t n_found = find_names(search, record);
+    /* Features called 0, 1 and so on are also found in rows of values. */
+    if (n_found == 0 || n_found == search->n_features)
+        return n_found;
     size_t n_words = 0;
     for (size_t feature = 0; feature < search->n_features; feature++) {
-        size_t column = columns[feature];
-        n_found += column != NO_COLUMN;
-        n_words +=
-            column < record->n_cells && parse_cell(span_of_cell(record, column)).kind == CELL_TEXT;
+        size_t column = search->layout->columns[feature];
+        n_words += column < record->n_cells &&
+                   fmr_read_text(cell_text(record, column)).kind == FM_VALUE_TEXT;
     }
-    /* Features called 0, 1 and so on are also found in rows of values. */
-    return n_found == search->n_features ? n_found : n_words;
+    return n_words;
 }
 
 static bool survey_row(void *context, const struct csv_record *record)
@@ -122,7 +155,7 @@ static bool refuse_missing(const struct search *search, const struct csv_record 
     char *end = list;
     size_t n_missing = 0;
     for (size_t feature = 0; feature < search->n_features; feature++)
-        if (search->layout->columns[feature] == NO_COLUMN && n_missing++ < MOST_LISTED)
+        if (search->layout->columns[feature] == FM_NO_COLUMN && n_missing++ < MOST_LISTED)
             end += sprintf(end, "%s%s", n_missing > 1 ? ", " : "",
                            quote(fm_feature_name(search->model, feature)).text);
     const char *hint = "";
@@ -140,12 +173,11 @@ static bool refuse_missing(const struct search *search, const struct csv_record 
 static bool place_by_name(struct search *search, const struct csv_record *header)
 {
     size_t *columns = search->layout->columns;
-    if (!match_names(search->model, header, columns))
-        return refuse(search, header->line, "%s", "out of memory");
+    find_names(search, header);
     for (size_t feature = 0; feature < search->n_features; feature++) {
-        if (columns[feature] == NO_COLUMN)
+        if (columns[feature] == FM_NO_COLUMN)
             return refuse_missing(search, header);
-        if (columns[feature] == AMBIGUOUS_COLUMN)
+        if (columns[feature] == FM_AMBIGUOUS_COLUMN)
             return refuse(search, header->line,
                           "it is ambiguous which column is %s; give exactly one that name",
                           quote(fm_feature_name(search->model, feature)).text);
@@ -171,7 +203,7 @@ static bool place_by_position(struct search *search, const struct csv_record *re
         return refuse(search, record->line,
                       "there are %zu columns, but the model has %zu features; %s", width - first,
                       search->n_features,
-                      has_feature_names(search->model)
+                      fm_feature_name(search->model, 0)
                           ? "with no header that names them, columns are matched by position"
                           : "it has no names for them, so columns are matched by position");
     for (size_t feature = 0; feature < search->n_features; feature++)
@@ -222,12 +254,29 @@ static bool decide_on_counting_row(struct search *search, const struct csv_recor
     return decide(search, record, true);
 }
 
+/* 2,0,1: the header of a frame whose numbered columns were moved, for a model that follows them. */
+static bool holds_numbered_names(struct search *search, const struct csv_record *record)
+{
+    return fm_row_traits(search->model) & FM_TRAIT_NUMBERS_ARE_NAMES &&
+           !counts_up(search, record) && find_names(search, record) == search->n_features;
+}
+
+static bool decide_on_numbered_names(struct search *search, const struct csv_record *record)
+{
+    search->by_name = true;
+    return search->options->header == HEADER_PRESENT ? decide(search, record, true)
+                                                     : decide_on_counting_row(search, record);
+}
+
 static bool holds_a_label(const struct search *search, const struct csv_record *record)
 {
-    for (size_t i = 0; i < record->n_cells && i < search->n_features; i++)
-        for (size_t code = 0; code < fm_n_labels(search->model, i); code++)
-            if (strcmp(csv_cell(record, i), fm_label(search->model, i, code)) == 0)
-                return true;
+    for (size_t i = 0; i < record->n_cells && i < search->n_features; i++) {
+        fm_value text = {.kind = FM_VALUE_TEXT, .text = cell_text(record, i)};
+        double code = 0;
+        if (fm_feature_takes(search->encoder, i) & FM_TAKES_TEXT && text.text.length > 0 &&
+            fm_encode_value(search->encoder, i, &text, &code) == FM_TAKEN)
+            return true;
+    }
     return false;
 }
 
@@ -240,6 +289,8 @@ static bool find_table(void *context, const struct csv_record *record)
         return record->line < search->survey.names_line || decide(search, record, true);
     if (search->options->header == HEADER_ABSENT)
         return decide(search, record, false);
+    if (holds_numbered_names(search, record))
+        return decide_on_numbered_names(search, record);
 
     struct census census = take_census(record);
     size_t n_filled = census.n_numbers + census.n_missing + census.n_texts;
@@ -262,23 +313,27 @@ static bool find_table(void *context, const struct csv_record *record)
 }
 
 bool csv_find_layout(const struct csv_head *head, const struct csv_options *options,
-                     const fm_model *model, struct csv_layout *layout)
+                     const fm_model *model, const fm_encoder *encoder, struct csv_layout *layout)
 {
     struct search search = {
         .head = head,
         .options = options,
         .model = model,
+        .encoder = encoder,
         .n_features = fm_n_features(model),
-        .by_name = options->header != HEADER_ABSENT && has_feature_names(model),
+        .by_name = options->header != HEADER_ABSENT &&
+                   !(fm_row_traits(model) & FM_TRAIT_NUMBERS_ARE_NAMES),
         .layout = layout,
     };
     search.survey = choose_separator(&search);
     layout->separator = search.survey.separator;
-    if (search.survey.most_names == 0 && names_are_positions(model))
+    if (search.survey.most_names == 0 && takes_any_headings(&search))
         search.by_name = false;
 
     size_t line = 0;
     const char *problem = scan_head(&search, layout->separator, find_table, &line);
+    if (search.lacks_memory)
+        problem = "out of memory";
     if (problem)
         return refuse(&search, line, "%s", problem);
     if (search.decided || search.failed)

@@ -3,6 +3,7 @@
 #define DISPATCH_CLI_CSV_LAYOUT_H
 
 #include "dispatch/cli/csv_rows.h"
+#include "fatmodel_rows.h"
 
 /* The header must be among this many rows. */
 enum { CSV_HEAD_ROWS = 100 };
@@ -24,6 +25,6 @@ struct csv_layout {
 
 /* Reports a failure. */
 bool csv_find_layout(const struct csv_head *head, const struct csv_options *options,
-                     const fm_model *model, struct csv_layout *layout);
+                     const fm_model *model, const fm_encoder *encoder, struct csv_layout *layout);
 
 #endif

@@ -2,12 +2,11 @@
 
 #include <inttypes.h>
 #include <stdlib.h>
-#include <string.h>
-#include <strings.h>
 
 #include "dispatch/cli/cli.h"
 #include "dispatch/support/npy.h"
 #include "fatmodel_element.h"
+#include "fatmodel_rows.h"
 
 static bool check_rows(const struct npy_array *array, const char *name, size_t n_features)
 {
@@ -28,8 +27,7 @@ static bool check_rows(const struct npy_array *array, const char *name, size_t n
 /* Makes rows of integers into dense float64 rows in `numbers`. */
 static void widen_integers(const fm_model *model, struct rows *rows, double *numbers)
 {
-    /* LightGBM rounds an array of integers to float32. */
-    bool rounds = fm_library(model) && strncasecmp(fm_library(model), "lightgbm", 8) == 0;
+    bool rounds = fm_row_traits(model) & FM_TRAIT_ARRAYS_AS_FLOAT32;
     ptrdiff_t width = (ptrdiff_t)fm_n_features(model);
     for (ptrdiff_t row = 0; row < (ptrdiff_t)rows->count; row++) {
         for (ptrdiff_t column = 0; column < width; column++) {

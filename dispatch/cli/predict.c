@@ -7,11 +7,13 @@
 #include "dispatch/cli/csv_rows.h"
 #include "dispatch/cli/npy_rows.h"
 #include "dispatch/support/npy.h"
+#include "fatmodel_rows.h"
 
 enum {
     OPTION_RAW = CLI_FIRST_OPTION,
     OPTION_LEAF,
     OPTION_BASE_MARGIN,
+    OPTION_CLASS,
     OPTION_THREADS,
     OPTION_FORMAT,
     OPTION_HEADER,
@@ -51,6 +53,9 @@ static int take_option(int option, struct request *request)
     case OPTION_BASE_MARGIN:
         request->scorer.margins.path = optarg;
         return CLI_DONE;
+    case OPTION_CLASS:
+        request->scorer.gives_classes = true;
+        return CLI_DONE;
     case OPTION_THREADS:
         return parse_threads(optarg, &request->scorer.max_threads);
     case OPTION_FORMAT:
@@ -77,6 +82,7 @@ static int parse_arguments(int argc, char **argv, struct request *request)
         {"raw", no_argument, NULL, OPTION_RAW},
         {"leaf", no_argument, NULL, OPTION_LEAF},
         {"base-margin", required_argument, NULL, OPTION_BASE_MARGIN},
+        {"class", no_argument, NULL, OPTION_CLASS},
         {"threads", required_argument, NULL, OPTION_THREADS},
         {"format", required_argument, NULL, OPTION_FORMAT},
         {"header", no_argument, NULL, OPTION_HEADER},
@@ -92,6 +98,8 @@ static int parse_arguments(int argc, char **argv, struct request *request)
             return CLI_USAGE;
     if (request->scorer.flags == (FM_PREDICT_RAW | FM_PREDICT_LEAF))
         return cli_usage(&predict_command, "--raw and --leaf exclude each other");
+    if (request->scorer.flags && request->scorer.gives_classes)
+        return cli_usage(&predict_command, "--class excludes --raw and --leaf");
     if (argc - optind != 2)
         return cli_usage(&predict_command,
                          "predict takes an archive and a file of rows (- for standard input)");
@@ -132,6 +140,9 @@ static int check_offer(const struct request *request)
         return cli_fail("%s: the model has no %s", request->archive,
                         scorer->flags & FM_PREDICT_LEAF ? "leaf indices (--leaf)"
                                                         : "raw scores (--raw)");
+    fm_error error = {.size = sizeof error};
+    if (scorer->gives_classes && fm_choose_classes(scorer->model, NULL, 0, NULL, &error) != FM_OK)
+        return cli_fail("%s: %s (--class)", request->archive, error.message);
     return CLI_DONE;
 }
 
@@ -194,6 +205,7 @@ const struct command predict_command = {
             "  --leaf           each tree's leaf, numbered as the training library does\n"
             "  --base-margin OFFSETS.npy\n"
             "                   for a boosted forest: an offset for each raw score of each row\n"
+            "  --class          a classifier's label for each row\n"
             "  --threads N      use at most N threads; by default one for each processor\n"
             "  --header, --no-header\n"
             "                   say whether the CSV has a header, where that is ambiguous\n"

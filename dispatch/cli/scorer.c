@@ -6,6 +6,7 @@
 
 #include "dispatch/cli/cli.h"
 #include "dispatch/support/npy_write.h"
+#include "fatmodel_rows.h"
 
 enum { BLOCK_BYTES = 8 << 20, KERNEL_BLOCK_ROWS = 512 };
 
@@ -15,11 +16,21 @@ static size_t rows_in_a_block(size_t values_per_row)
     return rows < KERNEL_BLOCK_ROWS ? rows + 1 : rows - rows % KERNEL_BLOCK_ROWS;
 }
 
+static size_t n_columns(const struct scorer *scorer)
+{
+    return scorer->gives_classes ? 1 : scorer->width;
+}
+
+static fm_dtype npy_type(const struct scorer *scorer)
+{
+    return scorer->gives_classes ? scorer->classes.dtype : FM_F64;
+}
+
 static void write_npy_header(const struct scorer *scorer, size_t n_rows)
 {
-    int64_t shape[] = {(int64_t)n_rows, (int64_t)scorer->width};
-    bool is_vector = scorer->width == 1 && !(scorer->flags & FM_PREDICT_LEAF);
-    fms_npy_write_header(scorer->output.stream, FM_F64, is_vector ? 1 : 2, shape);
+    int64_t shape[] = {(int64_t)n_rows, (int64_t)n_columns(scorer)};
+    bool is_vector = n_columns(scorer) == 1 && !(scorer->flags & FM_PREDICT_LEAF);
+    fms_npy_write_header(scorer->output.stream, npy_type(scorer), is_vector ? 1 : 2, shape);
 }
 
 static void write_heading(struct scorer *scorer, size_t column)
@@ -27,7 +38,9 @@ static void write_heading(struct scorer *scorer, size_t column)
     const char *stem = scorer->flags & FM_PREDICT_RAW ? "raw_score" : "prediction";
     char number[24];
     snprintf(number, sizeof number, "_%zu", column);
-    if (scorer->flags & FM_PREDICT_LEAF)
+    if (scorer->gives_classes)
+        csv_write_text(&scorer->csv, "class", "");
+    else if (scorer->flags & FM_PREDICT_LEAF)
         csv_write_text(&scorer->csv, "tree", number);
     else if (scorer->width == 1)
         csv_write_text(&scorer->csv, stem, "");
@@ -38,17 +51,26 @@ static void write_heading(struct scorer *scorer, size_t column)
         csv_write_text(&scorer->csv, stem, number);
 }
 
+static void write_csv_results(struct scorer *scorer, size_t row)
+{
+    if (scorer->gives_classes) {
+        csv_write_text(&scorer->csv, "", fm_class(scorer->model, scorer->chosen[row]));
+        return;
+    }
+    for (size_t column = 0; column < scorer->width; column++)
+        csv_write_number(&scorer->csv, scorer->results[row * scorer->width + column]);
+}
+
 /* The header waits for the first results, so that bad input leaves nothing on standard output. */
 static void write_csv(struct scorer *scorer, size_t n_rows)
 {
     if (scorer->n_scored == 0) {
-        for (size_t column = 0; column < scorer->width; column++)
+        for (size_t column = 0; column < n_columns(scorer); column++)
             write_heading(scorer, column);
         csv_end_row(&scorer->csv);
     }
     for (size_t row = 0; row < n_rows; row++) {
-        for (size_t column = 0; column < scorer->width; column++)
-            csv_write_number(&scorer->csv, scorer->results[row * scorer->width + column]);
+        write_csv_results(scorer, row);
         csv_end_row(&scorer->csv);
     }
     csv_flush(&scorer->csv);
@@ -66,6 +88,14 @@ static bool refuse_output(const struct scorer *scorer)
     return false;
 }
 
+static bool start_classes(struct scorer *scorer)
+{
+    if (scorer->format == FORMAT_NPY)
+        return class_elements_make(&scorer->classes, scorer->model);
+    warn_of_formula_classes(scorer->model);
+    return true;
+}
+
 bool scorer_start(struct scorer *scorer, size_t n_rows)
 {
     scorer->width = fm_n_outputs(scorer->model, scorer->flags);
@@ -75,10 +105,13 @@ bool scorer_start(struct scorer *scorer, size_t n_rows)
     scorer->count_unknown = n_rows == UNKNOWN_ROW_COUNT;
     scorer->results = malloc(scorer->block_rows * scorer->width * sizeof(double));
     scorer->scratch = cli_aligned(fm_scratch_size(scorer->model));
-    if (!scorer->results || !scorer->scratch) {
+    scorer->chosen = malloc(scorer->block_rows * sizeof *scorer->chosen);
+    if (!scorer->results || !scorer->scratch || !scorer->chosen) {
         cli_error("out of memory");
         return false;
     }
+    if (scorer->gives_classes && !start_classes(scorer))
+        return false;
     scorer->output_error = (fm_error){.size = sizeof scorer->output_error};
     if (!output_open(&scorer->output, scorer->output_path, OUTPUT_RESULTS, &scorer->output_error))
         return refuse_output(scorer);
@@ -88,6 +121,28 @@ bool scorer_start(struct scorer *scorer, size_t n_rows)
     if (scorer->count_unknown && !scorer->output.temporary)
         return (scorer->spool = tmpfile()) || refuse_spool();
     write_npy_header(scorer, scorer->count_unknown ? 0 : n_rows);
+    return true;
+}
+
+static bool choose_classes(struct scorer *scorer, size_t n_rows)
+{
+    fm_error error = {.size = sizeof error};
+    if (fm_choose_classes(scorer->model, scorer->results, n_rows, scorer->chosen, &error) !=
+        FM_OK) {
+        cli_report(&error);
+        return false;
+    }
+    if (scorer->format == FORMAT_NPY)
+        class_elements_store(&scorer->classes, scorer->chosen, n_rows, scorer->results);
+    return true;
+}
+
+static bool write_npy(const struct scorer *scorer, size_t n_rows)
+{
+    size_t size = n_rows * n_columns(scorer) * fm_dtype_size(npy_type(scorer));
+    if (scorer->spool)
+        return fwrite(scorer->results, 1, size, scorer->spool) == size || refuse_spool();
+    fwrite(scorer->results, 1, size, scorer->output.stream);
     return true;
 }
 
@@ -107,13 +162,12 @@ bool scorer_add(struct scorer *scorer, const struct rows *rows)
         cli_error("cannot predict: %s", fm_status_text(status));
         return false;
     }
-    size_t count = rows->count * scorer->width;
+    if (scorer->gives_classes && !choose_classes(scorer, rows->count))
+        return false;
     if (scorer->format == FORMAT_CSV)
         write_csv(scorer, rows->count);
-    else if (!scorer->spool)
-        fwrite(scorer->results, sizeof(double), count, scorer->output.stream);
-    else if (fwrite(scorer->results, sizeof(double), count, scorer->spool) != count)
-        return refuse_spool();
+    else if (!write_npy(scorer, rows->count))
+        return false;
     scorer->n_scored += rows->count;
     return output_check(&scorer->output, &scorer->output_error) || refuse_output(scorer);
 }
@@ -124,10 +178,11 @@ static bool copy_spool(const struct scorer *scorer)
         return refuse_spool();
     write_npy_header(scorer, scorer->n_scored);
     while (!feof(scorer->spool)) {
-        size_t count = fread(scorer->results, sizeof(double), scorer->block_rows, scorer->spool);
+        size_t count =
+            fread(scorer->results, 1, scorer->block_rows * sizeof(double), scorer->spool);
         if (ferror(scorer->spool))
             return refuse_spool();
-        fwrite(scorer->results, sizeof(double), count, scorer->output.stream);
+        fwrite(scorer->results, 1, count, scorer->output.stream);
     }
     return true;
 }
@@ -163,5 +218,7 @@ void scorer_release(struct scorer *scorer)
         fclose(scorer->spool);
     output_release(&scorer->output);
     free(scorer->results);
+    free(scorer->chosen);
+    free(scorer->classes.bits);
     free(scorer->scratch);
 }

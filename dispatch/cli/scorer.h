@@ -2,6 +2,7 @@
 #ifndef DISPATCH_CLI_SCORER_H
 #define DISPATCH_CLI_SCORER_H
 
+#include "dispatch/cli/classes.h"
 #include "dispatch/cli/csv_writer.h"
 #include "dispatch/cli/margins.h"
 #include "dispatch/support/output_file.h"
@@ -16,6 +17,7 @@ struct scorer {
     const fm_model *model;
     unsigned flags;
     struct margins margins;
+    bool gives_classes; /* in place of the predictions that they are chosen by */
     size_t max_threads;
     enum result_format format;
     const char *output_path;
@@ -27,6 +29,8 @@ struct scorer {
     size_t width, n_scored;
     bool count_unknown;
     double *results;
+    size_t *chosen; /* each row's class */
+    struct class_elements classes;
     void *scratch;
     struct output_file output;
     fm_error output_error;

@@ -145,6 +145,15 @@ def test_an_unseen_label_is_missing_and_reported(predict, named, scores_of):
     assert 'line 2, column 6: "boat"' in done.stderr
 
 
+def test_quotes_tell_the_empty_label_from_a_missing_one(predict, edited, want, scores_of):
+    archive = edited(labels=[["bike", "drone", "", "truck", "van"]])
+    quoted, bare = (predict(archive, CLEAN.replace("rail", cell)) for cell in ('""', ""))
+    assert quoted.stdout == want
+    assert 'line 2, column 6: "" counts as the empty category' in quoted.stderr
+    assert bare.stdout == scores_of(np.where(VALUES == 2, np.nan, VALUES))
+    assert 'line 2, column 6: "" counts as missing' in bare.stderr
+
+
 @pytest.mark.parametrize(
     ("labels", "cells"),
     [

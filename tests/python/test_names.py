@@ -1,5 +1,6 @@
 """Names and labels that could be mistaken for others, in frames and in CSV."""
 
+import catboost
 import fatmodel
 import lightgbm
 import numpy as np
@@ -85,3 +86,24 @@ def test_logistic_regression_gives_probabilities(packed):
     classifier = xgboost.XGBClassifier(objective="reg:logistic", **XGBOOST).fit(ROWS, TARGET > 0)
     got = packed(classifier).predict_proba(ROWS)
     np.testing.assert_allclose(got, classifier.predict_proba(ROWS), atol=1e-6)
+
+
+def test_csv_warns_of_unseen_labels_once_for_each_column(packed, cli, tmp_path):
+    frame = pd.DataFrame(np.where(ROWS > 0, "yes", "no"), columns=list("abc")).astype("category")
+    packed(lightgbm.LGBMRegressor(**LIGHTGBM).fit(frame, TARGET))
+    (tmp_path / "rows.csv").write_text("a,b,c\nno,no,x\ny,no,z\n")
+    first, second = cli("predict", tmp_path / "m.fatm", tmp_path / "rows.csv").stderr.splitlines()
+    assert 'line 3, column 1: "y"' in first
+    assert 'line 2, column 3: "x"' in second
+    assert "(2 such" in second
+
+
+def test_csv_follows_numbered_columns_as_catboost_does(packed, cli, tmp_path):
+    frame = pd.DataFrame(ROWS)
+    model = catboost.CatBoostRegressor(4, verbose=0, allow_writing_files=False, thread_count=1)
+    packed(model.fit(frame, TARGET))
+    frame[[2, 0, 1]].to_csv(tmp_path / "rows.csv", index=False)
+    command = ["predict", tmp_path / "m.fatm", tmp_path / "rows.csv"]
+    assert "--header" in cli(*command, status=1).stderr
+    got = np.array(cli(*command, "--header").stdout.split()[1:], float)
+    np.testing.assert_allclose(got, model.predict(frame[[2, 0, 1]]), 1e-5, 1e-6)
