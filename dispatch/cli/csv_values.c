@@ -5,6 +5,7 @@
 
 #include "dispatch/cli/cli.h"
 #include "dispatch/cli/csv_cells.h"
+#include "dispatch/rows/encoder.h"
 #include "dispatch/support/decimal.h"
 #include "dispatch/support/utf8.h"
 
@@ -98,15 +99,28 @@ static bool encode_cell(struct csv_values *values, const struct csv_record *reco
     return true;
 }
 
+_Static_assert((int)CSV_PADDING >= KEY_BYTES, "a short label is read as a whole key");
+
+/* The encoder's quick way to the usual cell of a column that holds only text. */
+static bool is_short_label(const struct rule *rule, fm_string text, double *code)
+{
+    if (!rule->labels || rule->choice.n_lists > 0 || text.length == 0 || text.length > KEY_BYTES)
+        return false;
+    int32_t found = fmr_labels_find_short(rule->labels, text.start, text.length);
+    *code = found;
+    return found >= 0;
+}
+
 static bool read_value(struct csv_values *values, const struct csv_record *record, size_t feature,
                        double *value)
 {
     unsigned takes = values->takes[feature];
-    if (!(takes & FM_TAKES_NUMBERS))
-        return encode_cell(values, record, feature, value);
     fm_string text = cell_text(record, values->layout->columns[feature]);
+    if (!(takes & FM_TAKES_NUMBERS))
+        return is_short_label(&values->encoder->rules[feature], text, value) ||
+               encode_cell(values, record, feature, value);
     char mark = 0;
-    if (!decimal_parse(text.start, text.length, value, &mark)) {
+    if (!decimal_parse_padded(text.start, text.length, value, &mark)) {
         text = fmr_trimmed(text);
         if (!decimal_parse(text.start, text.length, value, &mark))
             return encode_cell(values, record, feature, value);

@@ -8,11 +8,15 @@
 #include "dispatch/support/npy_write.h"
 #include "fatmodel_rows.h"
 
-enum { BLOCK_BYTES = 8 << 20, KERNEL_BLOCK_ROWS = 512 };
+/* Threads need a block that pays for starting them. One does better within its own cache. */
+enum { SHARED_BLOCK_BYTES = 8 << 20, LONE_BLOCK_BYTES = 256 << 10, KERNEL_BLOCK_ROWS = 512 };
 
-static size_t rows_in_a_block(size_t values_per_row)
+static size_t rows_in_a_block(size_t values_per_row, size_t max_threads)
 {
-    size_t rows = BLOCK_BYTES / sizeof(double) / values_per_row;
+    size_t rows = SHARED_BLOCK_BYTES / sizeof(double) / values_per_row;
+    size_t lone_rows = LONE_BLOCK_BYTES / sizeof(double) / values_per_row + KERNEL_BLOCK_ROWS;
+    if (max_threads == 1 && lone_rows < rows)
+        rows = lone_rows;
     return rows < KERNEL_BLOCK_ROWS ? rows + 1 : rows - rows % KERNEL_BLOCK_ROWS;
 }
 
@@ -99,7 +103,8 @@ static bool start_classes(struct scorer *scorer)
 bool scorer_start(struct scorer *scorer, size_t n_rows)
 {
     scorer->width = fm_n_outputs(scorer->model, scorer->flags);
-    scorer->block_rows = rows_in_a_block(fm_n_features(scorer->model) + scorer->width);
+    scorer->block_rows =
+        rows_in_a_block(fm_n_features(scorer->model) + scorer->width, scorer->max_threads);
     if (scorer->take_rows)
         return true;
     scorer->count_unknown = n_rows == UNKNOWN_ROW_COUNT;

@@ -3,11 +3,14 @@
 #include <stdint.h>
 #include <stdlib.h>
 #include <string.h>
+#ifdef __SSE2__
+#include <emmintrin.h>
+#endif
 
 /* Room is made, and limits are checked, once for this many bytes. */
 enum { PIECE_BYTES = 1 << 14 };
 
-#define EACH_BYTE UINT64_C(0x0101010101010101)
+typedef unsigned char lanes __attribute__((vector_size(16)));
 
 static bool stop(struct csv_splitter *splitter, const char *problem)
 {
@@ -28,11 +31,12 @@ static bool check_limits(struct csv_splitter *splitter)
 static bool make_room(struct csv_splitter *splitter, size_t n_bytes)
 {
     struct csv_record *record = &splitter->record;
-    size_t text_size = splitter->text_size + n_bytes + 1;
+    size_t text_size = splitter->text_size + n_bytes + 1 + CSV_PADDING;
     if (text_size > splitter->text_capacity) {
         char *text = realloc(record->text, 2 * text_size);
         if (!text)
             return stop(splitter, "out of memory");
+        memset(text + splitter->text_capacity, 0, 2 * text_size - splitter->text_capacity);
         record->text = text;
         splitter->text_capacity = 2 * text_size;
     }
@@ -133,43 +137,47 @@ static bool take_byte(struct csv_splitter *splitter, char byte)
     return true;
 }
 
-/* The top bit of each byte of `word` that is below `limit`, which is at most 128. */
-static uint64_t bytes_below(uint64_t word, unsigned limit)
+/* A bit for each lane of a comparison's result. Every supported host is little-endian. */
+static uint64_t bits_of(lanes holds)
 {
-    return ~(((word & 0x7f * EACH_BYTE) + (0x80 - limit) * EACH_BYTE) | word) & 0x80 * EACH_BYTE;
+#ifdef __SSE2__
+    return (uint64_t)_mm_movemask_epi8((__m128i)holds);
+#else
+    /* Each lane keeps a bit of its own, and a multiplication adds eight lanes up. */
+    const uint64_t own_bits = 0x8040201008040201, each_byte = 0x0101010101010101;
+    uint64_t halves[2];
+    memcpy(halves, &holds, sizeof halves);
+    return (halves[0] & own_bits) * each_byte >> 56 | (halves[1] & own_bits) * each_byte >> 56 << 8;
+#endif
 }
 
-static uint64_t bytes_equal(uint64_t word, char byte)
+/* Does what take_byte would, 64 bytes at a time, until a quote or a control character up to CR
+ * that is no separator. Returns where it stopped. */
+static const char *take_blocks(struct csv_splitter *splitter, const char *at, const char *end)
 {
-    return bytes_below(word ^ (unsigned char)byte * EACH_BYTE, 1);
-}
-
-/* Does what take_byte would, eight bytes at a time, until a quote or a control character up to CR
- * that is no separator. Returns where it stopped. Every supported host is little-endian. */
-static const char *take_words(struct csv_splitter *splitter, const char *at, const char *end)
-{
+    enum { BLOCK = 64 };
     char *text = splitter->record.text;
     size_t *starts = splitter->record.starts;
     size_t size = splitter->text_size, n_cells = splitter->record.n_cells;
-    char separator = splitter->separator;
-    uint64_t may_separate = splitter->state == CSV_UNQUOTED ? UINT64_MAX : 0;
-    for (uint64_t word = 0, stops = 0; !stops && end - at >= (ptrdiff_t)sizeof word;) {
-        memcpy(&word, at, sizeof word);
-        memcpy(text + size, &word, sizeof word);
-        uint64_t ends = bytes_equal(word, separator) & may_separate;
-        stops = (bytes_below(word, '\r' + 1) | bytes_equal(word, '"')) & ~ends;
-        for (ends &= (stops - 1) & ~stops; ends; ends &= ends - 1) {
-            size_t cell_end = size + (size_t)__builtin_ctzll(ends) / 8;
-            text[cell_end] = '\0';
-            starts[++n_cells] = cell_end + 1;
+    lanes separator = (lanes){0} + (unsigned char)splitter->separator;
+    lanes may_separate = (lanes){0} + (unsigned char)(splitter->state == CSV_UNQUOTED ? 0xff : 0);
+    for (uint64_t stops = 0; !stops && end - at >= BLOCK;) {
+        uint64_t ends = 0;
+#pragma GCC unroll 4
+        for (size_t i = 0; i < BLOCK; i += sizeof(lanes)) {
+            lanes bytes;
+            memcpy(&bytes, at + i, sizeof bytes);
+            lanes is_end = (lanes)(bytes == separator) & may_separate;
+            ends |= bits_of(is_end) << i;
+            stops |= bits_of((lanes)((bytes <= '\r') | (bytes == '"')) & ~is_end) << i;
+            bytes &= ~is_end;
+            memcpy(text + size + i, &bytes, sizeof bytes);
         }
-        if (stops) {
-            size += (size_t)__builtin_ctzll(stops) / 8;
-            at += __builtin_ctzll(stops) / 8;
-        } else {
-            size += sizeof word;
-            at += sizeof word;
-        }
+        for (ends &= (stops - 1) & ~stops; ends; ends &= ends - 1)
+            starts[++n_cells] = size + (size_t)__builtin_ctzll(ends) + 1;
+        size_t taken = stops ? (size_t)__builtin_ctzll(stops) : BLOCK;
+        size += taken;
+        at += taken;
     }
     splitter->text_size = size;
     splitter->record.n_cells = n_cells;
@@ -180,7 +188,7 @@ static bool take_piece(struct csv_splitter *splitter, const char *at, const char
 {
     while (at < end) {
         if (splitter->state != CSV_AFTER_QUOTE)
-            at = take_words(splitter, at, end);
+            at = take_blocks(splitter, at, end);
         if (at < end && !take_byte(splitter, *at++))
             return false;
     }

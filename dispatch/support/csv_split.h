@@ -7,13 +7,15 @@
 #include <stddef.h>
 
 enum { CSV_MAX_RECORD_BYTES = 64 << 20, CSV_MAX_CELLS = 1 << 24 };
+/* This many bytes can be read past the end of any cell. */
+enum { CSV_PADDING = 16 };
 
 struct csv_record {
     size_t line; /* where it starts, from 1 */
     size_t n_cells;
-    size_t *starts; /* of each cell in `text`, and then the end of the last */
+    size_t *starts;  /* of each cell in `text`, and then the end of the last */
     bool *is_quoted; /* for each cell */
-    char *text;     /* the cells without their quotes, each ended by a NUL */
+    char *text;      /* the cells without their quotes, each ended by a NUL */
 };
 
 static inline const char *csv_cell(const struct csv_record *record, size_t index)

@@ -18,9 +18,13 @@ enum {
 
 #define EACH_BYTE UINT64_C(0x0101010101010101)
 #define TEN_TO_THE_16 UINT64_C(10000000000000000)
-#define FOUR_POWERS(first) (first), 5 * (first), 25 * (first), 125 * (first)
+#define POWER(p) {(p), (uint64_t)(((uint128)1 << 126) / ((p) << __builtin_clzll(p)))}
+#define FOUR_POWERS(p) POWER(p), POWER(5 * (p)), POWER(25 * (p)), POWER(125 * (p))
 
-static const uint64_t powers_of_five[MAX_FIVES + 1] = {
+static const struct {
+    uint64_t value;
+    uint64_t inverse; /* 2^126 over the value, once that is shifted up to fill 64 bits */
+} powers_of_five[MAX_FIVES + 1] = {
     FOUR_POWERS(1ULL),
     FOUR_POWERS(625ULL),
     FOUR_POWERS(390625ULL),
@@ -29,6 +33,9 @@ static const uint64_t powers_of_five[MAX_FIVES + 1] = {
     FOUR_POWERS(95367431640625ULL),
     FOUR_POWERS(59604644775390625ULL),
 };
+
+/* A table, since a branch on the sign is mispredicted half of the time. */
+static const double signs[] = {1, -1};
 
 static double power_of_two(int exponent)
 {
@@ -44,19 +51,9 @@ static bool is_digit(char byte)
 }
 
 /* Appends a run of digits to *number, which may wrap, and returns the run's end. */
-static inline const char *take_digits(const char *at, const char *end, uint64_t *number)
+static const char *take_digits(const char *at, const char *end, uint64_t *number)
 {
     uint64_t sum = *number;
-    for (uint64_t word = 0; end - at >= (ptrdiff_t)sizeof word; at += sizeof word) {
-        memcpy(&word, at, sizeof word);
-        word ^= '0' * EACH_BYTE;
-        if (((word + (0x80 - 10) * EACH_BYTE) | word) & 0x80 * EACH_BYTE)
-            break;
-        /* The first digit is the lowest byte. Neighbours join into pairs, fours and an eight. */
-        word = (word * 10 + (word >> 8)) & 0x00ff00ff00ff00ff;
-        word = (word * 100 + (word >> 16)) & 0x0000ffff0000ffff;
-        sum = sum * 100000000 + (uint32_t)(word * 10000 + (word >> 32));
-    }
     for (; at < end && is_digit(*at); at++)
         sum = sum * 10 + (uint64_t)(*at - '0');
     *number = sum;
@@ -81,9 +78,9 @@ static bool read_exponent(const char *at, const char *end, int64_t *exponent)
 
 /* digits * 10^tens, where digits > 0 and |tens| <= MAX_FIVES. It finds the first 62 or 63 bits,
  * and sets the last if anything follows, so that converting them rounds as the exact value does. */
-static double scale_in_integers(uint64_t digits, int tens)
+static inline double scale_in_integers(uint64_t digits, int tens)
 {
-    uint64_t fives = powers_of_five[abs(tens)];
+    uint64_t fives = powers_of_five[abs(tens)].value;
     int digits_shift = __builtin_clzll(digits), fives_shift = __builtin_clzll(fives);
     digits <<= digits_shift;
     fives <<= fives_shift;
@@ -92,16 +89,21 @@ static double scale_in_integers(uint64_t digits, int tens)
         int64_t leading = (int64_t)(product >> 65) | (product << 63 != 0);
         return (double)leading * power_of_two(tens + 65 - digits_shift - fives_shift);
     }
-    uint64_t quotient = (uint64_t)(((uint128)digits << 62) / fives);
-    int64_t leading = (int64_t)quotient | (quotient * fives != digits << 62);
-    return (double)leading * power_of_two(tens - 62 - digits_shift + fives_shift);
+    /* As in Lemire, "Number parsing at a gigabyte per second" (2021), multiply by the inverse.
+     * That falls short by less than 2, which matters only beside a tie: a multiple of 256. */
+    uint64_t leading = (uint64_t)((uint128)digits * powers_of_five[-tens].inverse >> 64);
+    if ((leading + 1) % 256 < 2) {
+        leading = (uint64_t)(((uint128)digits << 62) / fives);
+        leading |= leading * fives != digits << 62;
+    }
+    return (double)(int64_t)leading * power_of_two(tens - 62 - digits_shift + fives_shift);
 }
 
 /* Clinger, "How to read floating point numbers accurately" (1990): if both operands are exact,
  * one multiplication or division rounds correctly. */
 static double scale_in_floats(uint64_t digits, int tens)
 {
-    double power = (double)(int64_t)powers_of_five[abs(tens)] * power_of_two(abs(tens));
+    double power = (double)(int64_t)powers_of_five[abs(tens)].value * power_of_two(abs(tens));
     return tens < 0 ? (double)(int64_t)digits / power : (double)(int64_t)digits * power;
 }
 
@@ -165,10 +167,67 @@ bool decimal_parse(const char *text, size_t length, double *value, char *mark)
     int64_t exponent = 0;
     if (n_whole + n_decimals == 0 || (at < end && !read_exponent(at, end, &exponent)))
         return false;
-    /* A table, since a branch on the sign is mispredicted half of the time. */
-    static const double signs[] = {1, -1};
     *value = signs[*text == '-'] *
              scale(first, at, n_whole + n_decimals, digits, exponent - (int64_t)n_decimals);
+    return true;
+}
+
+/* Eight characters, the first in the lowest byte, with each digit as its value. */
+static uint64_t load_digits(const char *at)
+{
+    uint64_t word = 0;
+    memcpy(&word, at, sizeof word);
+    return word ^ '0' * EACH_BYTE;
+}
+
+/* The first `count` of them, at most 7, after leading zeros. */
+static uint64_t first_digits(uint64_t word, size_t count)
+{
+    return word << 8 << (56 - 8 * count);
+}
+
+/* The top bit of the first byte that is no digit, and perhaps of later bytes. */
+static uint64_t non_digits(uint64_t word)
+{
+    return ((word + (0x80 - 10) * EACH_BYTE) | word) & 0x80 * EACH_BYTE;
+}
+
+/* Neighbours join into pairs, fours and an eight. */
+static uint64_t join_digits(uint64_t word)
+{
+    word = word * (10 << 8 | 1) >> 8 & 0x00ff00ff00ff00ff;
+    word = word * (100 << 16 | 1) >> 16 & 0x0000ffff0000ffff;
+    return word * (UINT64_C(10000) << 32 | 1) >> 32;
+}
+
+/* Takes the usual form, such as -12.345, in whole words. A loop over digits would end in a
+ * mispredicted branch, which costs more than all of this. */
+bool decimal_parse_padded(const char *text, size_t length, double *value, char *mark)
+{
+    size_t is_negative = *text == '-';
+    const char *first = text + is_negative, *end = text + length;
+    uint64_t word = load_digits(first);
+    size_t n_whole = (size_t)__builtin_ctzll(non_digits(word) | UINT64_C(1) << 63) / 8;
+    char found = first[n_whole];
+    const char *at = first + n_whole + (found != '\0');
+    size_t n_decimals = (size_t)(end - at), n_odd = n_decimals % 8;
+    if (n_whole == 0 || n_whole + n_decimals > MAX_WORD_DIGITS ||
+        (found != '.' && found != ',' && found != '\0'))
+        return decimal_parse(text, length, value, mark);
+    uint64_t odd = first_digits(load_digits(at), n_odd), faults = non_digits(odd);
+    uint64_t digits =
+        join_digits(first_digits(word, n_whole)) * (powers_of_five[n_odd].value << n_odd) +
+        join_digits(odd);
+    for (at += n_odd; at < end; at += 8) {
+        faults |= non_digits(load_digits(at));
+        digits = digits * 100000000 + join_digits(load_digits(at));
+    }
+    if (faults)
+        return decimal_parse(text, length, value, mark);
+    *mark = found;
+    *value = signs[is_negative] * (n_whole + n_decimals <= MAX_EXACT_DIGITS || digits == 0
+                                       ? scale_in_floats(digits, -(int)n_decimals)
+                                       : scale_in_integers(digits, -(int)n_decimals));
     return true;
 }
 
@@ -181,8 +240,8 @@ struct rounded {
 /* significand * 2^twos * 10^tens to the nearest integer, and a tie to the even one. */
 static uint64_t nearest_integer(uint64_t significand, int twos, int tens)
 {
-    uint128 exact =
-        (uint128)significand * powers_of_five[tens / 2] * powers_of_five[tens - tens / 2];
+    uint128 exact = (uint128)significand * powers_of_five[tens / 2].value *
+                    powers_of_five[tens - tens / 2].value;
     int shift = -(twos + tens);
     if (shift <= 0)
         return (uint64_t)exact << -shift;
@@ -218,15 +277,23 @@ static struct rounded round_to_digits(double value)
     return (struct rounded){nearest_integer(significand, twos - 52, tens - 1), exponent + 1};
 }
 
+/* Splits into fours, pairs and digits. 5243 / 2^19 and 103 / 2^10 divide these by 100 and 10. */
+static void spell_eight(char *to, uint64_t number)
+{
+    uint64_t word = number / 10000 | number % 10000 << 32;
+    uint64_t high = word * 5243 >> 19 & 0x0000007f0000007f;
+    word = high | (word - high * 100) << 16;
+    high = word * 103 >> 10 & 0x000f000f000f000f;
+    word = high | (word - high * 10) << 8 | '0' * EACH_BYTE;
+    memcpy(to, &word, sizeof word);
+}
+
 /* Writes all 17 digits, and returns how many come before the zeros at the end. */
 static int spell_digits(char *to, uint64_t digits)
 {
-    uint32_t high = (uint32_t)(digits / 100000000), low = (uint32_t)(digits % 100000000);
-    for (int i = 8; i > 0; i--, high /= 10, low /= 10) {
-        to[i] = (char)('0' + high % 10);
-        to[i + 8] = (char)('0' + low % 10);
-    }
-    to[0] = (char)('0' + high);
+    to[0] = (char)('0' + digits / TEN_TO_THE_16);
+    spell_eight(to + 1, digits / 100000000 % 100000000);
+    spell_eight(to + 9, digits % 100000000);
     int count = PRINTED_DIGITS;
     while (count > 1 && to[count - 1] == '0')
         count--;

@@ -13,6 +13,9 @@
 /* Whether all of the text is a number such as -12, 1.5, ,5 or 2E-3. If so, stores the nearest
  * float64, and the decimal mark: '.', ',' or 0. */
 bool decimal_parse(const char *text, size_t length, double *value, char *mark);
+/* The same, but quicker, for text whose only NUL is at its end, and after which 7 more bytes can be
+ * read. */
+bool decimal_parse_padded(const char *text, size_t length, double *value, char *mark);
 
 enum { DECIMAL_PRINT_ROOM = 40 };
 

@@ -50,13 +50,13 @@ TEST(quotes_and_line_ends_are_understood)
     }
 }
 
-/* Pieces of one byte never take the path that reads words. */
-TEST(words_split_as_single_bytes_do)
+/* Pieces of one byte never take the path that reads blocks. */
+TEST(blocks_split_as_single_bytes_do)
 {
     static const char special[] = ",,,;;\t\t\n\r\"\" \x01\x0e!#+-\xac\xa2\x8a\xff";
     struct random random = {test_seed()};
-    for (int i = 0; i < 20000; i++) {
-        char text[120];
+    for (int i = 0; i < 10000; i++) {
+        char text[300];
         size_t size = 1 + random_below(&random, sizeof text);
         size_t choices = (sizeof special - 1) * (1 + random_below(&random, 4));
         for (size_t at = 0; at < size; at++) {
@@ -64,7 +64,7 @@ TEST(words_split_as_single_bytes_do)
             text[at] = *(choice < sizeof special - (i % 8 > 0) ? special + choice : "x");
         }
         char *want = split(text, size, ",;\t"[i % 3], 1);
-        char *got = split(text, size, ",;\t"[i % 3], 8 + random_below(&random, size));
+        char *got = split(text, size, ",;\t"[i % 3], 64 + random_below(&random, size));
         CHECK(strcmp(got, want) == 0, "text %d gives %s, not %s", i, got, want);
         free(want);
         free(got);

@@ -9,20 +9,32 @@
 #include "tests/support/random.h"
 #include "tests/support/test.h"
 
+/* Both parsers must agree. Each gets no more bytes than it may read, for the sanitizer. */
+static bool parse(const char *text, double *value, char *mark)
+{
+    size_t length = strlen(text);
+    char *padded = malloc(length + 8), *bare = malloc(length + 1);
+    memcpy(memset(padded, '7', length + 8), text, length + 1);
+    memcpy(bare + 1, padded, length);
+    double other = 0;
+    char other_mark = 0;
+    bool parsed = decimal_parse(bare + 1, length, value, mark);
+    CHECK(decimal_parse_padded(padded, length, &other, &other_mark) == parsed, "%s", text);
+    CHECK(!parsed || (other == *value && signbit(other) == signbit(*value) && other_mark == *mark),
+          "%s is %a or %a", text, *value, other);
+    free(padded);
+    free(bare);
+    return parsed;
+}
+
 static void check_parse(const char *text)
 {
-    /* A copy with no NUL, so that the sanitizer sees a read past the end. */
-    size_t length = strlen(text);
-    char *copy = malloc(length);
-    for (size_t i = 0; i < length; i++)
-        copy[i] = text[i];
     double got = NAN, want = strtod(text, NULL);
     char mark = 0;
-    bool parsed = decimal_parse(copy, length, &got, &mark);
+    bool parsed = parse(text, &got, &mark);
     CHECK(parsed && got == want && signbit(got) == signbit(want), "%s is %a, not %a", text, want,
           got);
     CHECK(mark == (strchr(text, '.') ? '.' : 0), "the mark of %s", text);
-    free(copy);
 }
 
 static void check_print(double value)
@@ -63,13 +75,14 @@ TEST(hard_numbers_are_read_as_strtod_does)
 TEST(other_text_is_no_number)
 {
     static const char *const texts[] = {
-        "",      "-",     ".",   "-.e1", "e5",  "1e",   "1e+",      "1e5x",     "1 ",         " 1",
-        "1.2.3", "1,2.3", "--1", "0x1",  "inf", "1e1.", "1234567:", "1234567/", "1234567\xb0"};
+        "",       "-",   ".",     "-.e1",  "e5",       "1e",         "1e+",        "1e5x",
+        "1 ",     " 1",  "1.2.3", "1,2.3", "--1",      "1.2345678x", "1.x2345678", "1\xff",
+        "1.\xff", "0x1", "inf",   "1e1.",  "1234567:", "1234567/",   "1234567\xb0"};
     double value = 0;
     char mark = 0;
     for (size_t i = 0; i < sizeof texts / sizeof *texts; i++)
-        CHECK(!decimal_parse(texts[i], strlen(texts[i]), &value, &mark), "%s", texts[i]);
-    CHECK(decimal_parse("-1,5e1", 6, &value, &mark) && value == -15 && mark == ',', "a comma");
+        CHECK(!parse(texts[i], &value, &mark), "%s", texts[i]);
+    CHECK(parse("-15,0", &value, &mark) && value == -15 && mark == ',', "a comma");
 }
 
 TEST(random_digits_are_read_as_strtod_does)
@@ -104,6 +117,11 @@ TEST(ties_and_near_ties_are_read_as_strtod_does)
         char text[1000];
         snprintf(text, sizeof text, "%.*Le", is_long ? 900 : 16 + i % 4, tie);
         check_parse(text);
+        if (twos >= 0 && twos < 60) {
+            char plain[64];
+            snprintf(plain, sizeof plain, "%.19Lg", tie);
+            check_parse(plain);
+        }
         strchr(text, 'e')[-1] ^= 1;
         check_parse(text);
     }
