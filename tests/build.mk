@@ -99,6 +99,7 @@ else
 		$(wildcard $(SHARED)/faults/rows/*.py))
 	@echo "skipped: lleaves_integer_array_changes_answers, which needs lleaves itself"
 	$(PYTHON) $(SHARED)/conformance.py --build $(BUILD) $(SHARED)/faults/graphs/*/
+	PYTHONPATH=$(abspath $(BUILD))/python $(PYTHON) $(SHARED)/faults/run.py $(SHARED)/faults/graphs/*.py
 	sh $(SHARED)/faults/cortex_m55/run.sh $(BUILD)/fatmodel
 endif
 

@@ -3,6 +3,7 @@
 
 #include "pack/tensor/interface.h"
 #include "pack/tensor/lower/lower.h"
+#include "pack/tensor/origin.h"
 #include "pack/tensor/passes/passes.h"
 #include "pack/tensor/passes/rows.h"
 
@@ -175,6 +176,7 @@ static bool fill_program(struct job *job, struct program *program)
         program->signature.gives_probabilities = job->model->classes->gives_probabilities;
     }
     return program->data.data && program->facts &&
+           add_costliest_nodes(job->plan->schedules, arena, program) &&
            describe_tensors(job->b, job->in_rows, program) &&
            offer_prediction(job->b, job->plan, program) && make_probe(job->plan, arena, program);
 }

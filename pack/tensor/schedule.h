@@ -66,6 +66,7 @@ struct expr {
     bool repeated;   /* used by the reduction's loop */
 
     /* For the lowering alone. */
+    const char *origin; /* the place of the op that made it, or NULL */
     int depth;
     bool uniform; /* the same at every index */
     struct expr *reduction, *image;
@@ -110,6 +111,7 @@ struct forest_call {
 struct step {
     enum step_kind kind;
     struct step *next;
+    const char *origin; /* the place of the op that does most of its work, or NULL */
     const struct nest *nest;
     size_t n_blocks, n_arguments;
     struct block *blocks;

@@ -1,5 +1,7 @@
 """ONNX's corners, signal ops, newest opsets and com.microsoft, through the command line."""
 
+import json
+
 import numpy as np
 import onnx
 import pytest
@@ -258,3 +260,23 @@ def test_the_default_check_allows_rounding_and_no_more(
     np.save(tmp_path / "expected.npy", np.float32([error, *-x[1:]]))
     path = path_of(graph("(float[4] x) => (float[] y) { y = Neg(x) }"))
     cli("pack", path, "-o", tmp_path / "a.fatm", "--check", tmp_path, *ONE_VARIANT, status=status)
+
+
+def test_reports_name_the_model_s_nodes(path_of, cli, tmp_path):
+    text = "(float[64, 64] x) => (float[] y) { h = MatMul(x, w) r = Relu(h) y = Softmax(r) }"
+    model, archive = graph(text, w=(64, 64)), tmp_path / "a.fatm"
+    model.graph.node[0].name = '/dense\n"@é/first'
+    label = "node_0_/dense_/first_(MatMul)"
+    printed = cli("pack", path_of(model), "-o", archive, "--print-ir", *ONE_VARIANT)
+    assert f"# {label}\n" in printed.stdout + printed.stderr
+    facts = json.loads(cli("inspect", archive, "--json").stdout)["facts"]
+    assert facts[f"work_percent:{label}"] > 80
+    assert f"fm_reduce:{label}\0".encode() in archive.read_bytes()
+
+
+def test_hundreds_of_inputs(answers):
+    names = [f"x{i}" for i in range(300)]
+    inputs = ", ".join(f"float[100] {name}" for name in names)
+    model = graph(f"({inputs}) => (float[] y) {{ y = Sum({', '.join(names)}) }}")
+    (y,) = answers(model, *np.arange(30000, dtype="f4").reshape(300, 100))
+    assert y.tolist() == [4485000 + 300 * i for i in range(100)]

@@ -14,7 +14,7 @@ enum library { LIBRARY_MATH, LIBRARY_TENSOR, LIBRARY_COUNT };
 
 struct emitter {
     const struct target *target;
-    bool relaxed;
+    bool relaxed, has_many_ends;
     struct arena arena;
     struct error *error;
     jmp_buf escape;
@@ -90,6 +90,9 @@ LLVMValueRef call_library(struct emitter *e, enum library library, const char *n
 void emit_nest(struct emitter *e, const struct nest *nest);
 /* The guard of a nest without axes, given two carried values. */
 LLVMValueRef emit_guard(struct emitter *e, const struct nest *nest, LLVMValueRef *carried);
+
+/* module.c: before each step. */
+void reload_ends(struct emitter *e, const struct step *step);
 
 /* sort.c, steps.c */
 void emit_sort(struct emitter *e, const struct step *step);

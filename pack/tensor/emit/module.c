@@ -38,6 +38,38 @@ static LLVMValueRef base_of(struct emitter *e, const struct buffer *buffer, LLVM
                                    size_constant(e, buffer->row_bytes), ""));
 }
 
+static bool is_end(const struct buffer *buffer)
+{
+    return buffer && (buffer->storage == IN_INPUT || buffer->storage == IN_OUTPUT);
+}
+
+/* LLVM takes quadratic time over addresses that all stay live. Past a few hundred inputs and
+ * outputs, each step loads those that it needs. */
+static bool has_many_ends(const struct schedule *schedule)
+{
+    enum { MOST_KEPT = 256 };
+    size_t count = 0;
+    for (const struct buffer *buffer = schedule->buffers; buffer; buffer = buffer->next)
+        count += is_end(buffer);
+    return count > MOST_KEPT;
+}
+
+static void reload_end(struct emitter *e, const struct access *access)
+{
+    LLVMValueRef function = LLVMGetBasicBlockParent(LLVMGetInsertBlock(e->builder));
+    if (access && is_end(access->buffer))
+        e->bases[access->buffer->id] = base_of(e, access->buffer, function);
+}
+
+void reload_ends(struct emitter *e, const struct step *step)
+{
+    for (size_t i = 0; e->has_many_ends && i < step->n_arguments; i++)
+        reload_end(e, &step->arguments[i]);
+    for (size_t i = 0; e->has_many_ends && step->nest && i < step->nest->n_exprs; i++)
+        if (step->nest->exprs[i]->kind == EXPR_LOAD)
+            reload_end(e, step->nest->exprs[i]->access);
+}
+
 static LLVMValueRef emit_schedule(struct emitter *e, const struct schedule *schedule)
 {
     LLVMValueRef function = new_function(e, "fm_schedule", run_type(e));
@@ -48,6 +80,7 @@ static LLVMValueRef emit_schedule(struct emitter *e, const struct schedule *sche
     for (const struct buffer *buffer = schedule->buffers; buffer; buffer = buffer->next)
         if (buffer->first_step)
             e->bases[buffer->id] = base_of(e, buffer, function);
+    e->has_many_ends = has_many_ends(schedule);
     emit_block(e, &schedule->body);
     LLVMBuildRetVoid(e->builder);
     return function;

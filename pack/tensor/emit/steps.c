@@ -1,8 +1,10 @@
 /* Control flow, and calls of the kernel libraries. */
 #include <inttypes.h>
+#include <string.h>
 
 #include "fatmodel_abi.h"
 #include "pack/tensor/emit/emit.h"
+#include "pack/tensor/origin.h"
 
 /* A kernel on matrices this small is compiled for their sizes. */
 enum { SPECIALISED_ELEMENTS = 36, INLINED_ELEMENTS = 16 };
@@ -110,6 +112,22 @@ static void emit_forest(struct emitter *e, const struct step *step)
                   FUNCTION_INDEX, "noinline");
 }
 
+/* So that a profile shows the model's own nodes. LLVM numbers names that are taken. */
+static void emit_named_nest(struct emitter *e, const struct step *step)
+{
+    LLVMValueRef function = LLVMGetLastFunction(e->module);
+    emit_nest(e, step->nest);
+    const char *kind = step->nest->n_carried ? "fm_reduce" : "fm_map";
+    while (step->origin && (function = LLVMGetNextFunction(function))) {
+        size_t length;
+        char name[sizeof(struct origin_label) + 16];
+        if (strncmp(LLVMGetValueName2(function, &length), kind, strlen(kind)) != 0)
+            continue;
+        (void)snprintf(name, sizeof name, "%s:%s", kind, origin_label(step->origin).text);
+        LLVMSetValueName2(function, name, strlen(name));
+    }
+}
+
 void emit_block(struct emitter *e, const struct block *block)
 {
     static void (*const emitters[])(struct emitter *, const struct step *) = {
@@ -117,8 +135,9 @@ void emit_block(struct emitter *e, const struct block *block)
         [STEP_CALL] = emit_call, [STEP_FOREST] = emit_forest,
     };
     for (const struct step *step = block->first; step; step = step->next) {
+        reload_ends(e, step);
         if (step->kind == STEP_NEST)
-            emit_nest(e, step->nest);
+            emit_named_nest(e, step);
         else
             emitters[step->kind](e, step);
     }

@@ -40,8 +40,18 @@ static void touch(struct lowering *l, struct buffer *buffer, bool looped_over, b
     buffer->indexed |= indexed;
 }
 
+/* A nest is often made when a later op needs its result. */
+static const char *origin_of(const struct lowering *l, const struct nest *nest)
+{
+    if (nest && nest->n_carried && nest->next)
+        return nest->next[0]->origin;
+    bool computes = nest && nest->n_stores && nest->stores->value->kind == EXPR_APPLY;
+    return computes ? nest->stores->value->origin : l->place;
+}
+
 struct step *add_step(struct lowering *l, struct step step)
 {
+    step.origin = origin_of(l, step.nest);
     l->n_steps++;
     bool looped_over = step.kind == STEP_SORT || step.kind == STEP_FOREST;
     for (size_t i = 0; i < step.n_arguments; i++)

@@ -9,6 +9,7 @@ static bool access_is_uniform(const struct access *access)
 struct expr *expr_new(struct lowering *l, struct expr expr)
 {
     struct expr *made = lower_copy(l, &expr, sizeof expr);
+    made->origin = expr.origin ? expr.origin : l->place;
     made->depth = 0;
     made->epoch = 0;
     made->reduction = expr.kind == EXPR_REDUCE ? made : NULL;

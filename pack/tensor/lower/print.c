@@ -1,7 +1,7 @@
 /* The schedule as --print-ir shows it. */
 #include <inttypes.h>
 
-#include "pack/tensor/schedule.h"
+#include "pack/tensor/origin.h"
 
 static void print_buffer(const struct buffer *buffer, FILE *out)
 {
@@ -66,6 +66,8 @@ static void print_block(const struct block *block, int indent, FILE *out)
 {
     static const char *const kinds[] = {"nest", "sort", "while", "case", "call", "forest"};
     for (const struct step *step = block->first; step; step = step->next) {
+        if (step->origin)
+            fprintf(out, "%*s# %s\n", indent, "", origin_label(step->origin).text);
         fprintf(out, "%*s%s", indent, "", kinds[step->kind]);
         if (step->kind == STEP_CALL)
             fprintf(out, " %" PRId64 " times %s", step->repeats, step->call->symbol);
