@@ -157,6 +157,14 @@ def test_opsets_28_and_29(answers):
     assert_close(answers(model, x), [expect(x, w) for expect in nodes.values()])
 
 
+def test_causal_attention_ends_at_the_last_real_key(answers):
+    text = """(float[1, 1, 3, 1] q, float[1, 1, 4, 1] v) => (float[] y) {
+        y = Attention<is_causal = 1>(q, v, v, , , , lengths) }"""
+    q, v = np.zeros((1, 1, 3, 1), "f4"), np.float32([2, 4, 8, 16]).reshape(1, 1, 4, 1)
+    (y,) = answers(graph(text, opset=24, lengths=np.int64([2])), q, v)
+    assert y.ravel().tolist() == [0, 2, 3]
+
+
 def pairs(z):
     return np.stack([z.real, z.imag], -1)
 

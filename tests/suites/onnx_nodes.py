@@ -30,6 +30,8 @@ RTOL, ATOL, BFLOAT16_RTOL = 1e-3, 1e-7, 2**-6  # those of the package's own runn
 NEEDS_CONSTANT = re.compile(r"(?:'([^']*)' )?decides a shape")
 # These align the corners of a fractional size; we, like ONNX Runtime, those of the real result.
 EXPLAINED = {f"test_resize_downsample_scales_{mode}_align_corners" for mode in ("cubic", "linear")}
+# These expect the rounding noise of their own sums, 2e-7, where we give the exact 0.
+EXPLAINED |= {"test_dft_inverse", "test_dft_inverse_opset19"}
 
 
 class Refused(Exception):

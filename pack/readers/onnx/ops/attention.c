@@ -47,6 +47,25 @@ struct value *causal_mask(struct builder *b, const struct value *scores, const s
     return at_most(b, positions(b, size_of(scores, 3)), query);
 }
 
+/* In a padded cache, the last query belongs to the last real key. */
+static struct value *causal_in_cache(struct builder *b, const struct value *scores,
+                                     struct value *lengths)
+{
+    struct value *later = tensor_reverse(b, positions(b, size_of(scores, 2)), DIMS(0));
+    return less(b, add(b, positions(b, size_of(scores, 3)), with_axis(b, later, 1)), lengths);
+}
+
+/* A query that sees no key gives zeros. */
+static struct value *weights_of(struct call *c, struct value *scores)
+{
+    struct builder *b = c->b;
+    struct value *weights = softmax(b, scores, 3);
+    if (!c->in[MASK] && !c->in[LENGTHS])
+        return weights;
+    struct value *top = reduce_keeping(b, OP_MAX, scores, DIMS(3));
+    return tensor_select(b, equal(b, top, like(b, top, -INFINITY)), like(b, top, 0), weights);
+}
+
 static struct value *masked(struct call *c, struct value *scores)
 {
     struct builder *b = c->b;
@@ -59,10 +78,14 @@ static struct value *masked(struct call *c, struct value *scores)
                      padded_axis(b, mask, never, rank_of(mask) - 1, 0,
                                  size_of(scores, 3) - size_of(mask, -1)));
     }
-    if (int_attribute(c, "is_causal", 0))
-        scores = tensor_select(b, causal_mask(b, scores, c->in[PAST_KEY]), scores, never);
-    if (c->in[LENGTHS])
-        scores = tensor_select(b, less(b, key, along_axis(b, c->in[LENGTHS], 0, 4)), scores, never);
+    struct value *lengths = c->in[LENGTHS] ? along_axis(b, c->in[LENGTHS], 0, 4) : NULL;
+    if (int_attribute(c, "is_causal", 0)) {
+        struct value *seen = lengths && !c->in[PAST_KEY] ? causal_in_cache(b, scores, lengths)
+                                                         : causal_mask(b, scores, c->in[PAST_KEY]);
+        scores = tensor_select(b, seen, scores, never);
+    }
+    if (lengths)
+        scores = tensor_select(b, less(b, key, lengths), scores, never);
     return scores;
 }
 
@@ -82,7 +105,7 @@ static void attention(struct call *c)
     stages[2] = masked(c, stages[1]);
     fm_dtype precision =
         dtype_attribute(c, "softmax_precision", FM_F32) == FM_F64 ? FM_F64 : query->type.dtype;
-    stages[3] = convert_like(b, softmax(b, tensor_convert(b, stages[2], precision), 3), query);
+    stages[3] = convert_like(b, weights_of(c, tensor_convert(b, stages[2], precision)), query);
     c->out[0] = merge_heads(c, matmul(b, stages[3], for_each_query_head(b, value, query)));
     int64_t shown = int_attribute(c, "qk_matmul_output_mode", 0);
     if (shown >= 0 && shown < 4)
