@@ -5,7 +5,7 @@ TORCH_VENV ?= $(BUILD)/venv-torch
 NEWEST_GRAPHS_VENV ?= $(BUILD)/venv-newest-graphs
 # The newest JAX needs a later Python than Debian 12's, which conda-forge has.
 MICROMAMBA := $(shell command -v micromamba)
-PYTEST_IN = FATMODEL_BUILD=$(abspath $(BUILD)) OMP_NUM_THREADS=1 $(1)/bin/python -m pytest -n $(E2E_JOBS)
+PYTEST_IN = FATMODEL_BUILD=$(abspath $(BUILD)) OMP_NUM_THREADS=1 $(1)/bin/python -m pytest
 
 $(UV):
 	python3 -m venv $(BUILD)/venv-uv
