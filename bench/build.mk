@@ -73,3 +73,15 @@ bench-csv: all python $(BENCH_VENV_READY)
 .PHONY: bench-rows
 bench-rows: python $(BENCH_VENV_READY)
 	$(BENCH_PYTHON) bench/rows.py
+
+# Exporting the networks needs PyTorch, so that has an environment of its own.
+NETWORKS ?= $(BENCH_CACHE)/networks
+$(BENCH_CACHE)/networks/ready: bench/network_models.py bench/network_requirements.txt
+	python3 -m venv $(BUILD)/venv-networks
+	$(BUILD)/venv-networks/bin/python -m pip install --quiet -r bench/network_requirements.txt
+	$(BUILD)/venv-networks/bin/python bench/network_models.py $(@D)
+	touch $@
+
+.PHONY: bench-networks
+bench-networks: all python $(BENCH_VENV_READY) $(filter $(BENCH_CACHE)/%,$(NETWORKS)/ready)
+	$(BENCH_PYTHON) bench/networks.py --build $(BUILD) --models $(NETWORKS) $(NETWORK_BENCH_FLAGS)

@@ -234,9 +234,52 @@ FM_API size_t fm_dtype_size(fm_dtype dtype);
 FM_API const char *fm_dtype_name(fm_dtype dtype); /* as NumPy spells it: "float32" */
 
 /* Runs the model on dense, row-major tensors, each aligned to its element. Outputs must overlap
- * nothing. batch is 1 for a program of fixed shapes. A forest has one float64 input and output. */
+ * nothing. batch is 1 for a program of fixed shapes. A forest has one float64 input and output.
+ * A model with several sizes that vary needs fm_run_sized. */
 FM_API fm_status fm_run(const fm_model *model, const void *const *inputs, void *const *outputs,
                         size_t batch, void *scratch, size_t scratch_size);
+
+/* ---- Sizes that vary within bounds, and threads within a call ---- */
+
+enum { FM_MAX_SIZES = 32, FM_SIZE_OMITTED = -1 };
+/* A negative entry of a shape stands for one of the call's sizes. FM_BATCH is FM_SIZE(0). */
+#define FM_SIZE(index) (-1 - (int64_t)(index))
+#define FM_SIZE_INDEX(entry) ((uint64_t)(-1 - (entry)))
+
+typedef struct fm_size_info {
+    size_t size;
+    const char *name;
+    const char *formula; /* as "past + seq", if it follows from other sizes; otherwise NULL */
+    int64_t least, most;
+} fm_size_info;
+
+/* 0 unless the model was packed with bounds for a size. Below, `sizes` has this many values; if
+ * that is 0, it has one, which is the `batch` of fm_run. Give the sizes that the inputs' shapes
+ * show, or those without a formula. The others may be FM_SIZE_OMITTED. */
+FM_API size_t fm_n_sizes(const fm_model *model);
+FM_API fm_status fm_size(const fm_model *model, size_t index, fm_size_info *info);
+/* Replaces each size that follows from others by its value. Returns FM_ERR_ARGUMENT if one is out
+ * of its bounds or was given another value. */
+FM_API fm_status fm_complete_sizes(const fm_model *model, int64_t *sizes);
+/* Stores the shape that an output has in a call of these sizes, or fails in the same way. */
+FM_API fm_status fm_output_shape(const fm_model *model, const int64_t *sizes, size_t index,
+                                 int64_t *shape);
+
+/* Threads of yours that work on one call at a time. Set n_threads, which counts the calling one,
+ * and zero the rest. The bits of a result depend on neither their number nor their timing. */
+typedef struct fm_team {
+    size_t n_threads;
+    uint64_t state[15];
+} fm_team;
+
+/* fm_run with all of the sizes. After an error, nothing is written. `team` may be NULL. */
+FM_API fm_status fm_run_sized(const fm_model *model, const void *const *inputs,
+                              void *const *outputs, const int64_t *sizes, void *scratch,
+                              size_t scratch_size, fm_team *team);
+/* The team's other threads call this again and again. It takes work from the team's calls until
+ * none has come for about 50 microseconds, and returns whether there was any. A call never waits
+ * for a helper to arrive, so helpers may sleep or leave whenever this has returned. */
+FM_API int fm_help(const fm_model *model, fm_team *team);
 
 /* ---- Hosts and selection: none of this runs an archive's code ---- */
 

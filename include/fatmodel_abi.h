@@ -11,6 +11,8 @@
 
 #define FM_ABI_VERSION 2
 
+struct fm_team;
+
 #if defined(__x86_64__) && defined(_WIN32)
 #define FM_CONVENTION __attribute__((sysv_abi))
 #else
@@ -20,7 +22,8 @@
 /* X(id, symbol): a variant's table of entries. It need not have them all. */
 #define FM_ENTRY_TABLE(X)                                                                          \
     X(PREDICT, "fm_variant_predict") /* scores rows */                                             \
-    X(RUN, "fm_variant_run")         /* runs a tensor program; a forest has only the first */
+    X(RUN, "fm_variant_run")         /* runs a tensor program; a forest has only the first */      \
+    X(SIZES, "fm_variant_sizes")     /* checks and completes bounded sizes */
 
 #define FM_ENTRY_ID(id, symbol) FM_ENTRY_##id,
 enum fm_entry_id { FM_ENTRY_TABLE(FM_ENTRY_ID) FM_N_ENTRIES };
@@ -48,8 +51,8 @@ struct fm_call {
     uint32_t flags;
     const void *data; /* the member that all variants share; aligned to 64 bytes, as is scratch */
     void *scratch;
-    /* Several threads may make the same call, each with another share, counted from 0. An entry
-     * that cannot divide its work does all of it in share 0. */
+    /* Share 0 does the work. With any other, FM_ENTRY_RUN helps the calls of `team` for a while,
+     * and returns FM_OK if it found something to do; the other entries do nothing. */
     uint32_t share, n_shares;
 
     /* For FM_ENTRY_PREDICT. */
@@ -63,6 +66,9 @@ struct fm_call {
 
     /* With FM_CALL_BASE_MARGIN: an offset for each raw score of each row. */
     const double *base_margin;
+
+    struct fm_team *team; /* for FM_ENTRY_RUN; may be NULL */
+    int64_t *open_sizes;  /* for FM_ENTRY_SIZES, as fm_complete_sizes takes them */
 };
 
 /* Returns an fm_status. */

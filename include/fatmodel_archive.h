@@ -71,6 +71,12 @@ struct fm_signature_header {
     struct fm_list column_kinds, frame_column_kinds; /* of such lists, one for each column */
     struct fm_list class_kinds;
     struct fm_list label_choices; /* of fm_label_choice: one for each column, or none */
+    struct fm_list sizes;         /* of fm_signature_size; empty unless a size has bounds */
+};
+
+struct fm_signature_size {
+    fm_text name, formula;
+    int64_t least, most;
 };
 
 struct fm_signature_tensor {
@@ -93,7 +99,8 @@ struct fm_signature_fact {
 
 enum { FM_CHECK_FROM_USER = 1 };
 
-/* An fm_check_tensor follows for each input of the signature, then for each output. */
+/* The header ends with an int64_t for each of the signature's sizes. An fm_check_tensor follows for
+ * each input of the signature, then for each output. */
 struct fm_check_header {
     uint32_t header_size;
     uint32_t flags;

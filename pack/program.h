@@ -20,7 +20,15 @@ struct probe {
     const struct bytes *inputs; /* one for each tensor of the signature */
     /* NULL if there is no reference: the variants' own answers are then recorded. */
     const struct bytes *outputs;
+    int64_t sizes[FM_MAX_SIZES]; /* if the signature has any; `batch` is then 1 */
 };
+
+static inline size_t probe_bytes_of(const struct probe *probe, const struct signature *signature,
+                                    const struct tensor_spec *spec)
+{
+    return signature->n_sizes ? tensor_spec_bytes_at(spec, probe->sizes)
+                              : tensor_spec_bytes(spec, probe->batch);
+}
 
 /* How far variants may be apart on the probe when they do not promise the same bits. */
 #define LOOSE_TOLERANCE 1e-3

@@ -10,7 +10,12 @@ struct tensor_spec {
     const char *name; /* "" if the model has none */
     fm_dtype dtype;
     size_t rank;
-    const int64_t *shape; /* FM_BATCH in a leading size that may vary */
+    const int64_t *shape; /* FM_BATCH or FM_SIZE(i) for a size that varies */
+};
+
+struct size_spec {
+    const char *name, *formula; /* as in fm_size_info */
+    int64_t least, most;
 };
 
 static inline size_t tensor_spec_count(const struct tensor_spec *spec, size_t batch)
@@ -21,6 +26,11 @@ static inline size_t tensor_spec_count(const struct tensor_spec *spec, size_t ba
 static inline size_t tensor_spec_bytes(const struct tensor_spec *spec, size_t batch)
 {
     return tensor_spec_count(spec, batch) * fm_dtype_size(spec->dtype);
+}
+
+static inline size_t tensor_spec_bytes_at(const struct tensor_spec *spec, const int64_t *sizes)
+{
+    return fms_bytes_at(spec->dtype, spec->rank, spec->shape, sizes);
 }
 
 /* Labels as UTF-8 text. A label's code is its position. */
@@ -57,6 +67,8 @@ struct column {
 struct signature {
     size_t n_inputs, n_outputs;
     const struct tensor_spec *inputs, *outputs;
+    size_t n_sizes; /* 0 unless a size has bounds */
+    const struct size_spec *sizes;
 
     /* Predicting rows; n_features is 0 if the model cannot. */
     size_t n_features;
@@ -76,5 +88,14 @@ struct signature {
     /* For people. */
     const char *library, *objective; /* may be NULL */
 };
+
+static inline struct tensor_text describe_spec(const struct signature *signature,
+                                               const struct tensor_spec *spec)
+{
+    const char *names[FM_MAX_SIZES] = {"batch"};
+    for (size_t i = 0; i < signature->n_sizes; i++)
+        names[i] = signature->sizes[i].name;
+    return fms_describe_sized(spec->dtype, spec->rank, spec->shape, names);
+}
 
 #endif

@@ -13,7 +13,7 @@ enum { ITERATIONS_ALL = 0, ITERATIONS_BEST = -1 };
 
 struct dim_option {
     const char *name;
-    int64_t size;
+    int64_t least, most; /* equal for a fixed size */
 };
 
 struct source {

@@ -14,6 +14,7 @@ FOREST_IR = ["pack/forest/forest.h", "pack/forest/split.h", "pack/forest/referen
 TENSOR_IR = [
     "pack/tensor/ir.h",
     "pack/tensor/type.h",
+    "pack/tensor/size.h",
     "pack/tensor/builder.h",
     "pack/tensor/model.h",
     "pack/tensor/scalar.h",

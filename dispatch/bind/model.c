@@ -124,6 +124,10 @@ fm_status fm_bind_model(fm_binding *binding, const fm_model *model, fm_error *er
 {
     if (!model)
         return fm_fail(error, FM_ERR_ARGUMENT, "the model is NULL");
+    if (fm_n_sizes(model) > 0)
+        return fm_fail(error, FM_ERR_UNSUPPORTED,
+                       "a binding needs fixed shapes, but this model was packed with bounds for a "
+                       "size: give --dim NAME=N");
     size_t n_tensors = fm_n_input_tensors(model) + fm_n_output_tensors(model);
     fm_tensor_info *tensors = calloc(n_tensors + 1, sizeof *tensors);
     const char **columns = calloc(fm_n_features(model) + 1, sizeof(char *));

@@ -58,8 +58,8 @@ static fm_status call_whole(const struct trial *t)
 {
     if (t->work->rows)
         return predict_rows(t, t->work->batch);
-    return fm_run(t->model, t->work->tensors, t->buffers->outputs, t->work->batch,
-                  t->buffers->scratch, fm_scratch_size(t->model));
+    return fm_run_sized(t->model, t->work->tensors, t->buffers->outputs, t->buffers->sizes,
+                        t->buffers->scratch, fm_scratch_size(t->model), NULL);
 }
 
 static void time_whole(const void *trial)
@@ -127,7 +127,7 @@ static int time_trials(const struct request *request, struct trial *trials, size
     const struct workload *work = trials->work;
     struct run_buffers buffers;
     double *predictions = NULL;
-    int status = allocate_buffers(trials->model, work->batch, &buffers) ? CLI_DONE : CLI_FAILED;
+    int status = allocate_buffers(trials->model, work->sizes, &buffers) ? CLI_DONE : CLI_FAILED;
     if (status == CLI_DONE && work->rows &&
         !(predictions = calloc(work->batch, fm_n_outputs(trials->model, 0) * sizeof(double))))
         status = cli_fail("out of memory");

@@ -4,7 +4,7 @@
 #include <string.h>
 
 #include "dispatch/cli/cli.h"
-#include "dispatch/support/shape.h"
+#include "dispatch/support/sizes.h"
 
 #define fail(...) (cli_error(__VA_ARGS__), false)
 
@@ -23,6 +23,12 @@ static bool find_tensors(const unsigned char *bytes, uint64_t size, const fm_mod
         return false;
     if (check->header.header_size >= sizeof check->header)
         memcpy(&check->header, bytes, sizeof check->header);
+    size_t sizes_bytes = fm_n_sizes(model) * sizeof *check->sizes;
+    if (sizes_bytes && check->header.header_size < sizeof check->header + sizes_bytes)
+        return false;
+    sizes_omit(check->sizes);
+    check->sizes[0] = (int64_t)check->header.batch;
+    memcpy(check->sizes, bytes + check->header.header_size - sizes_bytes, sizes_bytes);
     for (size_t i = 0; i < count; i++) {
         fm_tensor_info tensor = {.size = sizeof tensor};
         if (i < n_inputs)
@@ -32,7 +38,7 @@ static bool find_tensors(const unsigned char *bytes, uint64_t size, const fm_mod
         memcpy(&place, bytes + check->header.header_size + i * sizeof place, sizeof place);
         if (place.offset % TENSOR_ALIGNMENT != 0 || place.offset > size ||
             place.size > size - place.offset ||
-            place.size != fms_tensor_bytes(&tensor, check->header.batch))
+            place.size != fms_bytes_at(tensor.dtype, tensor.rank, tensor.shape, check->sizes))
             return false;
         check->tensors[i] = bytes + place.offset;
     }
@@ -55,16 +61,20 @@ bool read_check(const fm_model *archive, size_t member, const fm_model *model,
            fail("member '%s' does not match the model's tensors", info.name);
 }
 
-bool allocate_buffers(const fm_model *model, size_t batch, struct run_buffers *buffers)
+bool allocate_buffers(const fm_model *model, const int64_t *sizes, struct run_buffers *buffers)
 {
     *buffers = (struct run_buffers){.scratch = cli_aligned(fm_scratch_size(model))};
     buffers->outputs = calloc(fm_n_output_tensors(model) + 1, sizeof *buffers->outputs);
     if (!buffers->scratch || !buffers->outputs)
         return fail("out of memory");
+    fm_error error = {.size = sizeof error};
+    memcpy(buffers->sizes, sizes, sizeof buffers->sizes);
+    if (!sizes_complete(model, buffers->sizes, &error))
+        return fail("%s", error.message);
     fm_tensor_info tensor = {.size = sizeof tensor};
     while (fm_output_tensor(model, buffers->n_outputs, &tensor) == FM_OK)
-        if (!(buffers->outputs[buffers->n_outputs++] =
-                  cli_aligned(fms_tensor_bytes(&tensor, batch))))
+        if (!(buffers->outputs[buffers->n_outputs++] = cli_aligned(
+                  fms_bytes_at(tensor.dtype, tensor.rank, tensor.shape, buffers->sizes))))
             return fail("out of memory");
     return true;
 }

@@ -9,6 +9,7 @@
 
 struct stored_check {
     struct fm_check_header header;
+    int64_t sizes[FM_MAX_SIZES];
     const void **tensors; /* the inputs, then the outputs; they point into the archive */
 };
 
@@ -18,13 +19,14 @@ bool read_check(const fm_model *archive, size_t member, const fm_model *model,
                 struct stored_check *check);
 
 struct run_buffers {
+    int64_t sizes[FM_MAX_SIZES]; /* all of them */
     size_t n_outputs;
     void **outputs;
     void *scratch;
 };
 
 /* Reports a failure. Release the buffers either way. */
-bool allocate_buffers(const fm_model *model, size_t batch, struct run_buffers *buffers);
+bool allocate_buffers(const fm_model *model, const int64_t *sizes, struct run_buffers *buffers);
 void release_buffers(struct run_buffers *buffers);
 
 #endif

@@ -5,7 +5,7 @@
 
 #include "dispatch/cli/cli.h"
 #include "dispatch/cli/host_description.h"
-#include "dispatch/support/shape.h"
+#include "dispatch/support/sizes.h"
 
 enum { OPTION_JSON = CLI_FIRST_OPTION, TITLE_WIDTH = 13, MEMBER_WIDTH = 16, MAX_NAMES_SHOWN = 200 };
 
@@ -77,8 +77,27 @@ static void print_tensors(const fm_model *model, const char *kind, tensor_getter
         snprintf(title, sizeof title, "%s %zu", kind, i);
         print_title(title);
         print_name(tensor.name);
-        printf("%s%s\n", *tensor.name ? ": " : "",
-               fms_describe_tensor(tensor.dtype, tensor.rank, tensor.shape).text);
+        fputs(*tensor.name ? ": " : "", stdout);
+        print_name(describe_model_tensor(model, &tensor).text);
+        putchar('\n');
+    }
+}
+
+static void print_sizes(const fm_model *model)
+{
+    fm_size_info size = {.size = sizeof size};
+    for (size_t i = 0; fm_size(model, i, &size) == FM_OK; i++) {
+        char title[32];
+        snprintf(title, sizeof title, "size %zu", i);
+        print_title(title);
+        print_name(size.name);
+        printf(size.most == INT64_MAX ? ": from %" PRId64 : ": %" PRId64 "..%" PRId64, size.least,
+               size.most);
+        if (size.formula && strcmp(size.formula, size.name) != 0) {
+            fputs(", which must be ", stdout);
+            print_name(size.formula);
+        }
+        putchar('\n');
     }
 }
 
@@ -115,6 +134,7 @@ static void print_text(const fm_model *model)
     print_names(model, "classes", fm_n_classes(model), fm_class);
     print_tensors(model, "input", fm_input_tensor);
     print_tensors(model, "output", fm_output_tensor);
+    print_sizes(model);
     print_title("scratch");
     printf("%zu bytes\n", fm_scratch_size(model));
     print_row("same bits",
@@ -140,6 +160,21 @@ static void json_tensors(struct json *json, const fm_model *model, const char *k
         for (size_t axis = 0; axis < tensor.rank; axis++)
             json_plain(json, NULL, "%" PRId64, tensor.shape[axis]);
         json_close(json, ']');
+        json_close(json, '}');
+    }
+    json_close(json, ']');
+}
+
+static void json_sizes(struct json *json, const fm_model *model)
+{
+    fm_size_info size = {.size = sizeof size};
+    json_open(json, "sizes", '[');
+    for (size_t i = 0; fm_size(model, i, &size) == FM_OK; i++) {
+        json_open(json, NULL, '{');
+        json_text(json, "name", size.name);
+        json_text(json, "formula", size.formula);
+        json_plain(json, "min", "%" PRId64, size.least);
+        json_plain(json, "max", "%" PRId64, size.most);
         json_close(json, '}');
     }
     json_close(json, ']');
@@ -218,6 +253,8 @@ static void print_json(const fm_model *model)
     json_names(&json, model, "classes", fm_n_classes(model), fm_class);
     json_tensors(&json, model, "inputs", fm_input_tensor);
     json_tensors(&json, model, "outputs", fm_output_tensor);
+    if (fm_n_sizes(model))
+        json_sizes(&json, model);
     json_count(&json, "scratch_size", fm_scratch_size(model));
     json_truth(&json, "same_bits", fm_traits(model) & FM_TRAIT_SAME_BITS);
     json_contents(&json, model);

@@ -22,6 +22,21 @@ static const char *find_equals(const char *argument)
     return first;
 }
 
+size_t find_named_input(const fm_model *model, const char *argument, const char **path)
+{
+    size_t length = (size_t)(find_equals(argument) - argument), index = 0;
+    *path = argument + length + 1;
+    for (fm_tensor_info input = {.size = sizeof input};
+         fm_input_tensor(model, index, &input) == FM_OK; index++) {
+        char numbered[32];
+        snprintf(numbered, sizeof numbered, "input_%zu", index);
+        const char *name = *input.name ? input.name : numbered;
+        if (strlen(name) == length && !strncmp(name, argument, length))
+            break;
+    }
+    return index;
+}
+
 static int offer_file(fm_binding *binding, const char *name, const char *path)
 {
     struct npy_array array;

@@ -8,6 +8,8 @@
 
 /* Whether it has the form NAME=FILE, and is not the path of a file with = in its name. */
 bool is_named_file(const char *argument);
+/* For NAME=PATH, the position of that input, or else the number of inputs. */
+size_t find_named_input(const fm_model *model, const char *argument, const char **path);
 
 /* Arguments without a name come first, and feed the model's first inputs. Warns of names that the
  * model does not know. Reports a failure and returns an exit status. */

@@ -4,16 +4,18 @@
 #include "dispatch/cli/cli.h"
 #include "dispatch/cli/named_files.h"
 #include "dispatch/cli/tensor_files.h"
+#include "dispatch/support/crew.h"
 #include "dispatch/support/folder.h"
 #include "dispatch/support/output_file.h"
+#include "dispatch/support/sizes.h"
 #include "fatmodel_error.h"
 
-enum { OPTION_TRACE = CLI_FIRST_OPTION };
+enum { OPTION_TRACE = CLI_FIRST_OPTION, OPTION_THREADS };
 
 struct request {
     fm_model *model;
     char **inputs;
-    size_t n_inputs;
+    size_t n_inputs, n_threads;
     const char *folder, *trace;
 };
 
@@ -22,20 +24,26 @@ struct result {
     char *path;
 };
 
-static bool allocate_result(const fm_tensor_info *info, size_t batch, struct npy_array *array)
+static bool allocate_result(const fm_tensor_info *info, const int64_t *sizes,
+                            struct npy_array *array)
 {
     if (info->rank > NPY_MAX_RANK)
         return false;
     *array = (struct npy_array){.dtype = info->dtype, .rank = info->rank};
     for (size_t axis = 0; axis < info->rank; axis++)
-        array->shape[axis] = fms_axis_size(info->shape[axis], batch);
-    array->count = fms_count_values(info->rank, info->shape, batch);
-    array->data = cli_aligned(fms_tensor_bytes(info, batch));
+        array->shape[axis] = fms_size_at(info->shape[axis], sizes);
+    array->count = fms_count_values(info->rank, array->shape, 0);
+    array->data = cli_aligned(fms_bytes_at(info->dtype, info->rank, info->shape, sizes));
     return array->data != NULL;
 }
 
-static int compute(const fm_model *model, const struct tensor_files *inputs, struct result *results)
+static int compute(const struct request *request, struct tensor_files *inputs,
+                   struct result *results)
 {
+    const fm_model *model = request->model;
+    fm_error error = {.size = sizeof error};
+    if (!sizes_complete(model, inputs->sizes, &error))
+        return cli_fail("%s", error.message);
     size_t n_results = fm_n_output_tensors(model);
     void **outputs = (void **)calloc(n_results + 1, sizeof *outputs);
     void *scratch = cli_aligned(fm_scratch_size(model));
@@ -43,13 +51,17 @@ static int compute(const fm_model *model, const struct tensor_files *inputs, str
     for (size_t i = 0; i < n_results && status == FM_OK; i++) {
         fm_tensor_info info = {.size = sizeof info};
         fm_output_tensor(model, i, &info);
-        if (!allocate_result(&info, inputs->batch, &results[i].array))
+        if (!allocate_result(&info, inputs->sizes, &results[i].array))
             status = FM_ERR_MEMORY;
         outputs[i] = results[i].array.data;
     }
+    struct crew *crew = request->n_threads > 1 ? crew_new(model, request->n_threads) : NULL;
+    fm_team *team = crew_begin(crew);
     if (status == FM_OK)
-        status =
-            fm_run(model, inputs->values, outputs, inputs->batch, scratch, fm_scratch_size(model));
+        status = fm_run_sized(model, inputs->values, outputs, inputs->sizes, scratch,
+                              fm_scratch_size(model), team);
+    crew_end(team);
+    crew_free(crew);
     free(scratch);
     free((void *)outputs);
     return status == FM_OK ? CLI_DONE : cli_fail("cannot run: %s", fm_status_text(status));
@@ -93,7 +105,7 @@ static int compute_by_position(const struct request *request, struct result *res
     struct tensor_files inputs;
     int status = tensor_files_read(&inputs, request->model, request->inputs, request->n_inputs);
     if (status == CLI_DONE)
-        status = compute(request->model, &inputs, results);
+        status = compute(request, &inputs, results);
     tensor_files_release(&inputs);
     return status;
 }
@@ -111,7 +123,7 @@ static int run_binding(fm_binding *binding, const char *trace, struct result *re
     for (size_t i = 0; i < fm_bind_n_outputs(binding); i++) {
         fm_tensor_info info = {.size = sizeof info};
         if (fm_bind_output(binding, i, &info) != FM_OK ||
-            !allocate_result(&info, 0, &results[i].array))
+            !allocate_result(&info, (int64_t[FM_MAX_SIZES]){0}, &results[i].array))
             return cli_fail("out of memory");
         memcpy(results[i].array.data, fm_bind_output_buffer(binding, i),
                fm_bind_output_size(binding, i));
@@ -138,7 +150,9 @@ static int run_to_folder(const struct request *request)
     if (!results)
         return cli_fail("out of memory");
     bool by_name = request->trace != NULL;
-    for (size_t i = 0; i < request->n_inputs; i++)
+    /* A binding has buffers of fixed shapes, and runs on one thread. */
+    bool can_bind = fm_n_sizes(request->model) == 0 && request->n_threads == 1;
+    for (size_t i = 0; can_bind && i < request->n_inputs; i++)
         by_name |= is_named_file(request->inputs[i]);
     int status =
         by_name ? compute_by_name(request, results) : compute_by_position(request, results);
@@ -152,23 +166,35 @@ static int run_to_folder(const struct request *request)
     return status;
 }
 
+static bool parse_threads(const char *text, size_t *n_threads)
+{
+    char *end;
+    *n_threads = strtoul(text, &end, 10);
+    if (!*end && *n_threads >= 1 && *n_threads <= CREW_MAX_THREADS)
+        return true;
+    (void)cli_usage(&run_command, "--threads takes a number from 1 to %d, not '%s'",
+                    CREW_MAX_THREADS, text);
+    return false;
+}
+
 static int run(int argc, char **argv)
 {
     static const struct option names[] = {
         {"output", required_argument, NULL, 'o'},
         {"trace", required_argument, NULL, OPTION_TRACE},
+        {"threads", required_argument, NULL, OPTION_THREADS},
         CLI_OPEN_OPTIONS,
         {0},
     };
     fm_options options = {.size = sizeof options};
-    struct request request = {0};
+    struct request request = {.n_threads = 1};
     int option = 0;
     while ((option = cli_next_option(&run_command, argc, argv, "o:", names, &options)) != -1) {
         if (option == 'o')
             request.folder = optarg;
         else if (option == OPTION_TRACE)
             request.trace = optarg;
-        else
+        else if (option != OPTION_THREADS || !parse_threads(optarg, &request.n_threads))
             return CLI_USAGE;
     }
     if (optind == argc)
@@ -199,6 +225,7 @@ const struct command run_command = {
             "model does not know is ignored, with a warning. `fatmodel inspect` lists the inputs.\n"
             "\n"
             "  -o, --output DIR write the outputs here\n"
+            "  --threads N      work on N threads, which gives the same bits (default 1)\n"
             "  --trace FILE     also log all inputs and outputs, as a record in a .npy "
             "file\n" CLI_OPEN_HELP,
     .run = run,

@@ -18,7 +18,8 @@ static bool compare_output(const fm_model *model, const struct stored_check *che
     const char *want = check->tensors[fm_n_input_tensors(model) + output];
     const char *whose = check->header.flags & FM_CHECK_FROM_USER ? "the --check data" : "the probe";
     fm_error error = {.size = sizeof error};
-    if (answers_agree(tensor.dtype, got, want, fms_tensor_bytes(&tensor, check->header.batch),
+    if (answers_agree(tensor.dtype, got, want,
+                      fms_bytes_at(tensor.dtype, tensor.rank, tensor.shape, check->sizes),
                       check->header.rtol, check->header.atol, &error))
         return true;
     cli_error("%s: on %s, output %zu: %s", fm_variant(model), whose, output, error.message);
@@ -28,10 +29,10 @@ static bool compare_output(const fm_model *model, const struct stored_check *che
 static bool replay(const fm_model *model, const struct stored_check *check)
 {
     struct run_buffers buffers = {0};
-    bool ok = allocate_buffers(model, check->header.batch, &buffers);
+    bool ok = allocate_buffers(model, check->sizes, &buffers);
     if (ok) {
-        fm_status status = fm_run(model, check->tensors, buffers.outputs, check->header.batch,
-                                  buffers.scratch, fm_scratch_size(model));
+        fm_status status = fm_run_sized(model, check->tensors, buffers.outputs, buffers.sizes,
+                                        buffers.scratch, fm_scratch_size(model), NULL);
         if (!(ok = status == FM_OK))
             cli_error("%s: %s", fm_variant(model), fm_status_text(status));
     }

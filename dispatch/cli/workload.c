@@ -11,6 +11,15 @@
 /* Far more than any cache holds, so further rows would change no figure. */
 enum { MAX_ROW_BYTES = 256 << 20 };
 
+static void take_sizes(struct workload *work, const fm_model *archive, const int64_t *sizes)
+{
+    fm_tensor_info first = {.size = sizeof first};
+    bool has_rows = fm_n_sizes(archive) == 0 || (fm_input_tensor(archive, 0, &first) == FM_OK &&
+                                                 first.rank > 0 && first.shape[0] == FM_BATCH);
+    memcpy(work->sizes, sizes, sizeof work->sizes);
+    work->batch = has_rows && *sizes != FM_SIZE_OMITTED ? (size_t)*sizes : 1;
+}
+
 static int load_probe(struct workload *work, const fm_model *archive)
 {
     fm_member_info member = {.size = sizeof member};
@@ -19,7 +28,7 @@ static int load_probe(struct workload *work, const fm_model *archive)
             continue;
         if (!read_check(archive, i, archive, &work->probe))
             return CLI_FAILED;
-        work->batch = work->probe.header.batch;
+        take_sizes(work, archive, work->probe.sizes);
         work->tensors = work->probe.tensors;
         return CLI_DONE;
     }
@@ -73,7 +82,7 @@ static int load_tensors(struct workload *work, const fm_model *archive, char *co
                         size_t n_files)
 {
     int status = tensor_files_read(&work->tensor_files, archive, files, n_files);
-    work->batch = work->tensor_files.batch;
+    take_sizes(work, archive, work->tensor_files.sizes);
     work->tensors = work->tensor_files.values;
     return status;
 }
@@ -95,6 +104,8 @@ int workload_load(struct workload *work, const fm_model *archive, char *const *f
         work->rows = work->tensors[0];
         work->row_type = FM_F64;
     }
+    if (work->rows)
+        work->sizes[0] = (int64_t)work->batch;
     return work->batch > 0 ? CLI_DONE : cli_fail("there are no rows to time");
 }
 

@@ -7,6 +7,7 @@
 
 struct workload {
     size_t batch;
+    int64_t sizes[FM_MAX_SIZES];
     const void *rows; /* dense and row-major; NULL for tensors */
     fm_dtype row_type;
     const void *const *tensors;

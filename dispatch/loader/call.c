@@ -1,4 +1,6 @@
 /* The calls into a variant. One row takes about 100 ns, so these do very little. */
+#include <string.h>
+
 #include "dispatch/loader/model.h"
 #include "fatmodel_float_mode.h"
 
@@ -126,27 +128,92 @@ static bool outputs_are_batched(const fm_model *model)
     return true;
 }
 
-fm_status fm_run(const fm_model *model, const void *const *inputs, void *const *outputs,
-                 size_t batch, void *scratch, size_t scratch_size)
+/* Not inlined: these calls are longer than a prediction, and the loader is small. */
+static __attribute__((noinline)) fm_status call_tensor_entry(const fm_model *model,
+                                                             enum fm_entry_id entry,
+                                                             struct fm_call *call, uint32_t share)
 {
-    if (!model || !outputs || (!inputs && fm_n_input_tensors(model) > 0))
+    call->flags = 0;
+    call->share = share;
+    return model->entries[entry] ? call_entry(model, entry, call) : FM_ERR_UNSUPPORTED;
+}
+
+__attribute__((noinline)) fm_status fm_complete_sizes(const fm_model *model, int64_t *sizes)
+{
+    if (!model || !sizes)
+        return FM_ERR_ARGUMENT;
+    if (!model->n_sizes)
+        return *sizes == 1 || (model->batched && *sizes >= 0) ? FM_OK : FM_ERR_ARGUMENT;
+    struct fm_call call;
+    call.open_sizes = sizes;
+    return call_tensor_entry(model, FM_ENTRY_SIZES, &call, 0);
+}
+
+static __attribute__((noinline)) fm_status complete_copy(const fm_model *model,
+                                                         const int64_t *sizes, int64_t *copy)
+{
+    if (!model || !sizes)
+        return FM_ERR_ARGUMENT;
+    *copy = *sizes;
+    if (model->n_sizes)
+        memcpy(copy, sizes, model->n_sizes * sizeof *sizes);
+    return fm_complete_sizes(model, copy);
+}
+
+__attribute__((cold)) fm_status fm_output_shape(const fm_model *model, const int64_t *sizes,
+                                                size_t index, int64_t *shape)
+{
+    int64_t all[FM_MAX_SIZES];
+    fm_tensor_info info = {.size = sizeof info};
+    fm_status status = complete_copy(model, sizes, all);
+    if (status == FM_OK)
+        status = fm_output_tensor(model, index, &info);
+    for (size_t axis = 0; axis < info.rank; axis++) {
+        uint64_t which = FM_SIZE_INDEX(info.shape[axis]);
+        shape[axis] = which < FM_MAX_SIZES ? all[which] : info.shape[axis];
+    }
+    return status;
+}
+
+__attribute__((noinline)) fm_status fm_run_sized(const fm_model *model, const void *const *inputs,
+                                                 void *const *outputs, const int64_t *sizes,
+                                                 void *scratch, size_t scratch_size, fm_team *team)
+{
+    int64_t all[FM_MAX_SIZES];
+    fm_status status = complete_copy(model, sizes, all);
+    if (!model || !sizes || !outputs || (!inputs && fm_n_input_tensors(model) > 0))
         return FM_ERR_ARGUMENT;
     if (!model->entries[FM_ENTRY_RUN])
-        return inputs
-                   ? fm_predict_f64(model, inputs[0], batch, outputs[0], 0, scratch, scratch_size)
-                   : FM_ERR_UNSUPPORTED;
+        return inputs ? fm_predict_f64(model, inputs[0], (size_t)*sizes, outputs[0], 0, scratch,
+                                       scratch_size)
+                      : FM_ERR_UNSUPPORTED;
     if (!scratch_fits(model, scratch, scratch_size))
         return FM_ERR_SCRATCH;
-    if (batch != 1 && !model->batched)
-        return FM_ERR_ARGUMENT;
-    if (batch == 0)
+    if (status != FM_OK)
+        return status;
+    if (*all == 0 && !model->n_sizes)
         return outputs_are_batched(model) ? FM_OK : FM_ERR_ARGUMENT;
-    const int64_t sizes[] = {(int64_t)batch};
     struct fm_call call;
-    call.flags = call.share = 0;
     call.scratch = scratch;
     call.inputs = inputs;
     call.outputs = outputs;
-    call.sizes = sizes;
-    return call_entry(model, FM_ENTRY_RUN, &call);
+    call.sizes = all;
+    call.team = team;
+    return call_tensor_entry(model, FM_ENTRY_RUN, &call, 0);
+}
+
+fm_status fm_run(const fm_model *model, const void *const *inputs, void *const *outputs,
+                 size_t batch, void *scratch, size_t scratch_size)
+{
+    if (model && model->n_sizes > 1)
+        return FM_ERR_ARGUMENT;
+    return fm_run_sized(model, inputs, outputs, &(int64_t){(int64_t)batch}, scratch, scratch_size,
+                        NULL);
+}
+
+int fm_help(const fm_model *model, fm_team *team)
+{
+    struct fm_call call;
+    call.team = team;
+    return !model->has_abi_1 && call_tensor_entry(model, FM_ENTRY_RUN, &call, 1) == FM_OK;
 }

@@ -11,7 +11,7 @@ struct fm_model {
     /* What a call reads comes first. */
     const void *entries[FM_N_ENTRIES]; /* NULL for those that the variant lacks */
     const void *data;
-    size_t scratch_size, n_features;
+    size_t scratch_size, n_features, n_sizes;
     unsigned predict_flags; /* bit f is set if `predict` takes the flags f */
     bool batched;           /* some input's shape has FM_BATCH */
     bool has_abi_1;

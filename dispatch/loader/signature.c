@@ -83,7 +83,9 @@ fm_status fmi_accept_signature(fm_model *model, fm_error *error)
     if (size < model->signature_size)
         memcpy(&model->header, model->signature,
                size < sizeof model->header ? size : sizeof model->header);
-    if (model->header.header_size < least || model->header.n_features > INT32_MAX)
+    model->n_sizes = COUNT(model, model->header.sizes, struct fm_signature_size);
+    if (model->header.header_size < least || model->n_sizes > FM_MAX_SIZES ||
+        model->header.n_features > INT32_MAX)
         return fm_fail(error, FM_ERR_FORMAT, "the signature is malformed");
     model->scratch_size = model->header.scratch_size;
     model->n_features = model->header.n_features;
@@ -239,4 +241,20 @@ fm_status fm_input_tensor(const fm_model *model, size_t index, fm_tensor_info *i
 fm_status fm_output_tensor(const fm_model *model, size_t index, fm_tensor_info *info)
 {
     return tensor(model, model->header.outputs, index, info);
+}
+
+size_t fm_n_sizes(const fm_model *model)
+{
+    return model->n_sizes;
+}
+
+fm_status fm_size(const fm_model *model, size_t index, fm_size_info *info)
+{
+    const struct fm_signature_size *found =
+        ITEM(model, model->header.sizes, index, struct fm_signature_size);
+    if (!found || !fmi_has(info, most))
+        return FM_ERR_ARGUMENT;
+    *info = (fm_size_info){info->size, text(model, found->name),
+                           optional_text(model, found->formula), found->least, found->most};
+    return FM_OK;
 }

@@ -9,6 +9,7 @@ $(NATIVE_OBJECTS): RUNTIME_CFLAGS += -isystem $(PYTHON_INCLUDE)
 TIDY_CFLAGS += -isystem $(PYTHON_INCLUDE)
 
 $(BUILD)/_native.abi3.so: $(NATIVE_OBJECTS) $(BUILD)/runtime/dispatch/support/parallel.o \
+		$(addprefix $(BUILD)/runtime/dispatch/support/,crew.o sizes.o shape.o) \
 		$(BUILD)/runtime/dispatch/support/system/posix_processors.o \
 		$(BUILD)/runtime/dispatch/support/cpu_quota.o $(BUILD)/libfatmodel-rows.a \
 		$(BUILD)/libfatmodel-bind.a $(BUILD)/libfatmodel.a

@@ -67,6 +67,18 @@ static struct fm_list put_tensors(struct encoder *e, const struct tensor_spec *s
     return list;
 }
 
+static struct fm_list put_sizes(struct encoder *e, const struct size_spec *specs, size_t count)
+{
+    struct fm_list list = reserve(e, count, sizeof(struct fm_signature_size));
+    for (size_t i = 0; i < count; i++) {
+        struct fm_signature_size record = {.least = specs[i].least, .most = specs[i].most};
+        record.name = put_text(e, specs[i].name);
+        record.formula = put_text(e, specs[i].formula);
+        store(e, list.offset + i * sizeof record, &record, sizeof record);
+    }
+    return list;
+}
+
 static void put_column(struct encoder *e, struct fm_list columns, struct fm_list kind_lists,
                        size_t index, const struct column *column)
 {
@@ -143,6 +155,7 @@ static void put_signature(struct encoder *e, const struct program *program)
     header.objective = put_text(e, s->objective);
     header.inputs = put_tensors(e, s->inputs, s->n_inputs);
     header.outputs = put_tensors(e, s->outputs, s->n_outputs);
+    header.sizes = put_sizes(e, s->sizes, s->n_sizes);
     put_columns(e, s, &header);
     header.classes = put_labels(e, &s->classes);
     header.class_kinds = put_kinds(e, &s->classes);

@@ -14,9 +14,10 @@ static bool is_forbidden_system_instruction(uint32_t word)
     bool is_system = (word & 0xffc00000) == 0xd5000000;
     bool is_hint = (word & 0xfffff01f) == 0xd503201f;
     bool is_barrier = (word & 0xfffff09f) == 0xd503309f && (word & 0x60) != 0x60;
+    bool ends_atomic = word == 0xd5033f5f; /* clrex, after a failed compare-and-swap */
     bool moves_flags = (word & 0xffdfffe0) == 0xd51b4200;
     return (is_exception && !is_breakpoint) ||
-           (is_system && !is_hint && !is_barrier && !moves_flags);
+           (is_system && !is_hint && !is_barrier && !ends_atomic && !moves_flags);
 }
 
 /* Not the number 0x18. */

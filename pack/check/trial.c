@@ -11,6 +11,7 @@
 #include <unistd.h>
 
 #include "dispatch/support/compare.h"
+#include "dispatch/support/sizes.h"
 #include "fatmodel_element.h"
 #include "fatmodel_error.h"
 
@@ -31,6 +32,7 @@ struct call {
     size_t batch;
     const void **inputs;
     void **outputs;
+    const int64_t *sizes;
 };
 
 /* A forest has other kernels for other numbers of rows. The probe's rows, one by one and repeated
@@ -72,11 +74,17 @@ static fm_status open_and_run(const struct trial *trial, const struct call *call
         fm_open_memory(trial->archive.data, trial->archive.size, &options, &model, error);
     if (status != FM_OK)
         return status;
+    int64_t sizes[FM_MAX_SIZES];
+    memcpy(sizes, call->sizes, sizeof sizes);
+    if (!sizes_complete(model, sizes, error)) {
+        fm_close(model);
+        return error->status;
+    }
     size_t size = aligned(fm_scratch_size(model));
     void *scratch = aligned_alloc(ALIGNMENT, size);
     /* Callers may leave anything in scratch, so the answer must not rely on zeros. */
-    status = scratch ? fm_run(model, call->inputs, call->outputs, call->batch,
-                              memset(scratch, 0xa5, size), size)
+    status = scratch ? fm_run_sized(model, call->inputs, call->outputs, call->sizes,
+                                    memset(scratch, 0xa5, size), size, NULL)
                      : FM_ERR_MEMORY;
     fm_set_error(error, status, "%s", fm_status_text(status));
     if (status == FM_OK && trial->signature->leaf_width)
@@ -126,14 +134,13 @@ enum trial_result run_trial(const struct trial *trial, const struct probe *probe
 {
     const struct signature *signature = trial->signature;
     struct call call = {probe->batch, arena_array(arena, signature->n_inputs, sizeof(void *)),
-                        arena_array(arena, signature->n_outputs, sizeof(void *))};
+                        arena_array(arena, signature->n_outputs, sizeof(void *)),
+                        signature->n_sizes ? probe->sizes
+                                           : (int64_t[FM_MAX_SIZES]){(int64_t)probe->batch}};
     struct bytes *got = arena_array(arena, signature->n_outputs, sizeof *got);
     size_t size = 0;
-    for (size_t i = 0; got && i < signature->n_outputs; i++) {
-        const struct tensor_spec *spec = &signature->outputs[i];
-        got[i].size = tensor_spec_bytes(spec, probe->batch);
-        size += aligned(got[i].size);
-    }
+    for (size_t i = 0; got && i < signature->n_outputs; size += aligned(got[i++].size))
+        got[i].size = probe_bytes_of(probe, signature, &signature->outputs[i]);
     unsigned char *copy = arena_array(arena, size, 1);
     struct report *report = MAP_FAILED;
     if (call.inputs && call.outputs && got && copy)

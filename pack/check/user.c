@@ -1,11 +1,13 @@
 #include "pack/check/user.h"
 
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include "dispatch/support/npy.h"
+#include "dispatch/support/sizes.h"
 #include "fatmodel_element.h"
 
 /* A model with one input or output may leave the number out. */
@@ -43,11 +45,17 @@ static bool list_paths(const char *files, const struct signature *signature, str
 }
 
 /* Sizes of 1 are passed over: libraries differ on whether one value a row is (n,) or (n, 1). */
-static bool has_shape(const struct npy_array *array, const struct tensor_spec *spec, size_t batch)
+static bool has_shape(const struct npy_array *array, const struct tensor_spec *spec, int64_t *sizes)
 {
     size_t at = 0;
+    if (array->rank == spec->rank)
+        sizes_take(sizes, spec->rank, spec->shape, array->shape);
+    else if (array->rank && spec->rank)
+        sizes_take(sizes, 1, spec->shape, array->shape);
     for (size_t axis = 0; axis < spec->rank; axis++) {
-        int64_t size = fms_axis_size(spec->shape[axis], batch);
+        if (spec->shape[axis] < 0)
+            sizes_take(sizes, 1, &spec->shape[axis], &(int64_t){1});
+        int64_t size = fms_size_at(spec->shape[axis], sizes);
         if (size == 1)
             continue;
         while (at < array->rank && array->shape[at] == 1)
@@ -55,7 +63,7 @@ static bool has_shape(const struct npy_array *array, const struct tensor_spec *s
         if (at == array->rank || array->shape[at++] != size)
             return false;
     }
-    return array->count == tensor_spec_count(spec, batch);
+    return array->count * fm_dtype_size(spec->dtype) == tensor_spec_bytes_at(spec, sizes);
 }
 
 static void *converted(const struct npy_array *array, fm_dtype dtype, struct arena *arena)
@@ -73,51 +81,54 @@ static void *converted(const struct npy_array *array, fm_dtype dtype, struct are
     return values;
 }
 
-/* *batch is 0 until a tensor has shown it. An input is converted only where that is exact. */
-static bool read_tensor(const char *path, const struct tensor_spec *spec, bool is_input,
-                        size_t *batch, struct arena *arena, struct bytes *values,
+/* A size is omitted until a tensor has shown it. An input is converted only where that is exact. */
+static bool read_tensor(const char *path, const struct signature *signature, size_t index,
+                        int64_t *sizes, struct arena *arena, struct bytes *values,
                         struct error *error)
 {
+    bool is_input = index < signature->n_inputs;
+    const struct tensor_spec *spec =
+        is_input ? &signature->inputs[index] : &signature->outputs[index - signature->n_inputs];
     struct npy_array array;
     fm_error cause = {.size = sizeof cause};
     if (!path)
         return fail_memory(error);
     if (!npy_read(path, &array, &cause))
         return fail(error, "%s", cause.message);
-    if (!*batch && spec->rank && spec->shape[0] == FM_BATCH && array.rank)
-        *batch = (size_t)array.shape[0];
     bool converts = spec->dtype == FM_F64 || (spec->dtype == FM_F32 && !is_input);
-    bool fits =
-        (array.dtype == spec->dtype || converts) && has_shape(&array, spec, *batch ? *batch : 1);
+    bool fits = has_shape(&array, spec, sizes) && (array.dtype == spec->dtype || converts);
     if (fits)
         *values = (struct bytes){converted(&array, spec->dtype, arena),
                                  array.count * fm_dtype_size(spec->dtype)};
     free(array.data);
     if (fits)
         return values->data || fail_memory(error);
-    return fail(error, "%s holds %s, but the model's %s is %s, with a batch of %zu", path,
+    char which[48] = ", with the sizes of the files before it";
+    if (!signature->n_sizes)
+        snprintf(which, sizeof which, ", with a batch of %zu", *sizes > 0 ? (size_t)*sizes : 1);
+    return fail(error, "%s holds %s, but the model's %s is %s%s", path,
                 fms_describe_tensor(array.dtype, array.rank, array.shape).text,
-                is_input ? "input" : "output",
-                fms_describe_tensor(spec->dtype, spec->rank, spec->shape).text,
-                *batch ? *batch : 1);
+                is_input ? "input" : "output", describe_spec(signature, spec).text, which);
 }
 
 bool read_user_check(const char *files, const struct signature *signature, struct arena *arena,
                      struct probe *probe, struct error *error)
 {
-    size_t n_inputs = signature->n_inputs, count = n_inputs + signature->n_outputs, batch = 0;
+    size_t n_inputs = signature->n_inputs, count = n_inputs + signature->n_outputs;
     const char **paths = arena_array(arena, count, sizeof *paths);
     struct bytes *values = arena_array(arena, count, sizeof *values);
     if (!paths || !values)
         return fail_memory(error);
     if (!list_paths(files, signature, arena, paths, error))
         return fail_in(error, "--check: ");
-    for (size_t i = 0; i < count; i++) {
-        const struct tensor_spec *spec =
-            i < n_inputs ? &signature->inputs[i] : &signature->outputs[i - n_inputs];
-        if (!read_tensor(paths[i], spec, i < n_inputs, &batch, arena, &values[i], error))
+    *probe = (struct probe){1, values, .outputs = values + n_inputs};
+    sizes_omit(probe->sizes);
+    for (size_t i = 0; i < count; i++)
+        if (!read_tensor(paths[i], signature, i, probe->sizes, arena, &values[i], error))
             return fail_in(error, "--check: ");
-    }
-    *probe = (struct probe){batch ? batch : 1, values, values + n_inputs};
+    if (*probe->sizes == 0 && !signature->n_sizes)
+        return fail(error, "--check: the files have no rows");
+    if (*probe->sizes > 0 && !signature->n_sizes)
+        probe->batch = (size_t)*probe->sizes;
     return true;
 }

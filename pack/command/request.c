@@ -58,16 +58,30 @@ static bool parse_count(const char *text, int64_t least, int64_t *count)
     return end != text && !*end && !errno && *count >= least;
 }
 
+static bool parse_bounds(char *text, struct dim_option *dim)
+{
+    char *dots = strstr(text, "..");
+    if (!dots)
+        return parse_count(text, 0, &dim->least) && parse_count(text, 0, &dim->most);
+    *dots = '\0';
+    bool good = parse_count(text, 0, &dim->least) && parse_count(dots + 2, dim->least, &dim->most);
+    *dots = '.';
+    return good && dim->most <= INT32_MAX;
+}
+
 static bool parse_dim(char *text, struct dim_option *dims, struct source *source)
 {
     struct dim_option dim = {.name = text};
     char *equals = strrchr(text, '=');
-    if (!equals || equals == text || !parse_count(equals + 1, 0, &dim.size))
-        return fail(source->error, "--dim takes NAME=N with a whole number N, not '%s'", text);
+    if (!equals || equals == text || !parse_bounds(equals + 1, &dim))
+        return fail(source->error,
+                    "--dim takes NAME=N with a whole number N, or NAME=MIN..MAX with 0 <= MIN <= "
+                    "MAX < 2^31, not '%s'",
+                    text);
     *equals = '\0';
     for (size_t i = 0; i < source->n_dims; i++)
         if (!strcmp(dims[i].name, dim.name))
-            return dims[i].size == dim.size ||
+            return (dims[i].least == dim.least && dims[i].most == dim.most) ||
                    fail(source->error, "--dim gives two sizes for '%s'", dim.name);
     dims[source->n_dims++] = dim;
     return true;

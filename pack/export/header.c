@@ -33,11 +33,16 @@ __attribute__((format(printf, 2, 3))) static void put(const struct header *h, co
 }
 
 /* Safe in a comment too: it escapes the stars of comment marks, and the ?? of trigraphs. */
+static void put_escaped(const struct header *h, const char *text)
+{
+    for (const unsigned char *c = (const unsigned char *)text; c && *c; c++)
+        fprintf(h->out, *c < ' ' || *c > '~' || strchr("\"\\*?", *c) ? "\\%03o" : "%c", *c);
+}
+
 static void put_literal(const struct header *h, const char *text)
 {
     fputc('"', h->out);
-    for (const unsigned char *c = (const unsigned char *)text; c && *c; c++)
-        fprintf(h->out, *c < ' ' || *c > '~' || strchr("\"\\*?", *c) ? "\\%03o" : "%c", *c);
+    put_escaped(h, text);
     fputc('"', h->out);
 }
 
@@ -58,7 +63,8 @@ static void put_opening(const struct header *h)
         " * Each int result is 0 on success, %d for a bad argument, %d for no scratch, and %d for\n"
         " * something that this model does not offer. */\n",
         FM_ERR_ARGUMENT, FM_ERR_SCRATCH, FM_ERR_UNSUPPORTED);
-    put(h, "#ifndef FATMODEL_EXPORTED_@_H\n#define FATMODEL_EXPORTED_@_H\n\n#include <stddef.h>\n\n"
+    put(h, "#ifndef FATMODEL_EXPORTED_@_H\n#define FATMODEL_EXPORTED_@_H\n\n#include "
+           "<stddef.h>\n#include <stdint.h>\n\n"
            "#ifdef __cplusplus\nextern \"C\" {\n#endif\n\n");
     put(h,
         "/* Bytes of scratch for any call and any number of rows, with any contents and "
@@ -71,18 +77,49 @@ static void put_opening(const struct header *h)
 static void put_tensors(const struct header *h, const char *array, const char *macro,
                         const struct tensor_spec *specs, size_t count)
 {
+    const struct size_spec *sizes = h->signature->sizes;
+    bool has_rows = !h->signature->n_sizes || sizes[0].most == INT64_MAX;
+    int64_t largest[FM_MAX_SIZES] = {1};
+    for (size_t i = has_rows; i < h->signature->n_sizes; i++)
+        largest[i] = sizes[i].most;
     put(h, "#define ^_N_%sS %zu\n", macro, count);
     for (size_t i = 0; i < count; i++) {
-        size_t values = tensor_spec_count(&specs[i], 1);
+        size_t values = tensor_spec_bytes_at(&specs[i], largest) / fm_dtype_size(specs[i].dtype);
         put(h, "/* %s[%zu] ", array, i);
         put_literal(h, specs[i].name);
-        put(h, ": %s%s */\n",
-            fms_describe_tensor(specs[i].dtype, specs[i].rank, specs[i].shape).text,
-            specs[i].rank && specs[i].shape[0] == FM_BATCH ? "; the sizes are for one row" : "");
+        put(h, ": ");
+        put_escaped(h, describe_spec(h->signature, &specs[i]).text);
+        put(h, "%s%s */\n",
+            has_rows && specs[i].rank && specs[i].shape[0] == FM_BATCH
+                ? "; the sizes are for one row"
+                : "",
+            h->signature->n_sizes ? "; at most:" : "");
         put(h, "#define ^_%s_%zu_COUNT %zu\n#define ^_%s_%zu_BYTES %zu\n", macro, i, values, macro,
             i, values * fm_dtype_size(specs[i].dtype));
     }
     put(h, "\n");
+}
+
+static void put_sizes(const struct header *h)
+{
+    put(h, "#define ^_N_SIZES %zu\n", h->signature->n_sizes);
+    for (size_t i = 0; i < h->signature->n_sizes; i++) {
+        const struct size_spec *size = &h->signature->sizes[i];
+        put(h, "/* sizes[%zu] ", i);
+        put_literal(h, size->name);
+        put(h,
+            "%s */\n#define ^_SIZE_%zu_LEAST INT64_C(%" PRId64
+            ")\n#define ^_SIZE_%zu_MOST INT64_C(%" PRId64 ")\n",
+            size->formula ? " follows from the others, and may be given as -1" : "", i, size->least,
+            i, size->most);
+    }
+    put(h,
+        "\n/* Checks the sizes, and fills in those that follow from others: they give the outputs' "
+        "shapes. */\n"
+        "int @_complete_sizes(int64_t *sizes);\n"
+        "/* As @_run, with all of the sizes. If one is out of bounds, nothing is written. */\n"
+        "int @_run_sized(const void *const *inputs, void *const *outputs, const int64_t *sizes,\n"
+        "    void *scratch);\n\n");
 }
 
 static void put_functions(const struct header *h)
@@ -93,7 +130,9 @@ static void put_functions(const struct header *h)
         " * %s */\n"
         "int @_run(const void *const *inputs, void *const *outputs, size_t batch, void "
         "*scratch);\n\n",
-        h->plan->facts.is_batched ? "batch is the number of rows." : "batch is 1.");
+        h->signature->n_sizes       ? "batch is sizes[0], and this fails if there are more."
+        : h->plan->facts.is_batched ? "batch is the number of rows."
+                                    : "batch is 1.");
     if (h->plan->facts.probe_batch)
         put(h,
             "/* Runs stored inputs. Returns 0 if this device gives the stored answers, and %d if "
@@ -244,6 +283,8 @@ static void put_header(const struct header *h)
     put_tensors(h, "inputs", "INPUT", signature->inputs, signature->n_inputs);
     put_tensors(h, "outputs", "OUTPUT", signature->outputs, signature->n_outputs);
     put_functions(h);
+    if (signature->n_sizes)
+        put_sizes(h);
     if (signature->n_features)
         put_predict(h);
     if (has_column_names(signature))
@@ -251,7 +292,8 @@ static void put_header(const struct header *h)
     put_category_labels(h);
     if (signature->classes.count)
         put_classes(h);
-    put_linked_model(h);
+    if (!signature->n_sizes)
+        put_linked_model(h);
     put(h, "#ifdef __cplusplus\n}\n#endif\n#endif\n");
 }
 

@@ -40,7 +40,7 @@ static size_t answer_bytes(const struct signature *signature, size_t batch)
 static size_t rows_to_keep(const struct export_plan *plan, size_t batch)
 {
     const struct signature *signature = &plan->program->signature;
-    if (has_fixed_output(signature))
+    if (signature->n_sizes || has_fixed_output(signature))
         return batch;
     size_t limit = plan->system->is_microcontroller ? SMALL_ANSWER_BYTES : ANSWER_BYTES;
     while (batch > 1 && answer_bytes(signature, batch) > limit)
@@ -54,14 +54,16 @@ static size_t lay_out_probe(struct export_plan *plan, const struct probe *probe,
 {
     const struct signature *signature = &plan->program->signature;
     size_t n_inputs = signature->n_inputs, count = n_inputs + signature->n_outputs;
+    struct probe kept = *probe;
+    kept.batch = plan->facts.probe_batch;
     struct export_tensor *tensors = arena_array(arena, count, sizeof *tensors);
     size_t size = aligned(count * sizeof *tensors), room = aligned(count * sizeof(uint64_t));
     for (size_t i = 0; tensors && i < count; i++) {
         const struct tensor_spec *spec =
             i < n_inputs ? &signature->inputs[i] : &signature->outputs[i - n_inputs];
-        tensors[i] =
-            (struct export_tensor){spec->dtype, fm_dtype_size(spec->dtype),
-                                   tensor_spec_count(spec, plan->facts.probe_batch), size, room};
+        size_t width = fm_dtype_size(spec->dtype);
+        tensors[i] = (struct export_tensor){
+            spec->dtype, width, probe_bytes_of(&kept, signature, spec) / width, size, room};
         size_t length = aligned(tensors[i].count * tensors[i].element_size);
         size += length;
         room += i < n_inputs ? 0 : length;
@@ -97,9 +99,11 @@ bool plan_export(struct export_plan *plan, const struct probe *probe, struct are
         .scratch_size = aligned(program->scratch_size),
         .n_inputs = signature->n_inputs,
         .n_outputs = signature->n_outputs,
+        .n_sizes = signature->n_sizes,
         .probe_batch = rows_to_keep(plan, probe->batch),
         .tolerance = program->same_bits ? 0 : LOOSE_TOLERANCE,
     };
+    memcpy(plan->facts.probe_sizes, probe->sizes, sizeof probe->sizes);
     size_t room = 0;
     if (probe->batch && !(room = lay_out_probe(plan, probe, arena)))
         return fail_memory(error);

@@ -27,6 +27,18 @@ void tensor_place(struct builder *b, const char *place);
 struct value *tensor_input(struct builder *b, const char *name, struct type type);
 void tensor_output(struct builder *b, const char *name, struct value *x);
 
+/* ---- Sizes that vary. Every shape, start, limit and padding here may hold codes of size.h, and so
+ * may the number of tensor_int(). An op that cannot take one refuses it by name. ---- */
+
+/* The size of this name, which is not copied; `most` is SIZE_OPEN for a batch without a bound. */
+int64_t tensor_symbol(struct builder *b, const char *name, int64_t least, int64_t most);
+/* Call this before using a size as a number. If it varies, that is an error which names it. */
+bool tensor_is_fixed(struct builder *b, int64_t size);
+struct value *tensor_sizes(struct builder *b, struct dims sizes); /* as a vector of i64 */
+/* As tensor_ints(), but x may also be computed from sizes that vary, and then holds codes. */
+const int64_t *tensor_known_sizes(struct builder *b, struct value *x);
+int64_t tensor_varying_size(const struct value *x); /* one such code among its elements, or 0 */
+
 /* ---- Constants ---- */
 
 /* `contents` is NOT copied: it must live as long as the arena. It needs no alignment. */
@@ -37,8 +49,8 @@ struct value *tensor_iota(struct builder *b, struct type type, int64_t axis);
 /* x, hidden from the optimiser: what uses it is computed at run time. */
 struct value *tensor_barrier(struct builder *b, struct value *x);
 
-/* Computes x now. NULL, with no error, if it depends on an input, a region's parameter or a
- * kernel library's call, or takes too much work. The result may be unaligned. */
+/* Computes x now. NULL, with no error, if it depends on an input, a symbol, a region's parameter or
+ * a kernel library's call, or takes too much work. The result may be unaligned. */
 const void *tensor_contents(struct builder *b, struct value *x);
 /* The same, as type_elements() converted numbers in the arena. */
 const int64_t *tensor_ints(struct builder *b, struct value *x);
@@ -107,6 +119,9 @@ void tensor_reduce(struct builder *b, size_t count, struct value *const *xs,
 struct value *tensor_reduce_with(struct builder *b, enum opcode code, struct value *x,
                                  struct dims axes);
 struct value *tensor_identity(struct builder *b, enum opcode code, fm_dtype dtype);
+/* Running totals along an axis, by doubling the distance, with the same ops. */
+struct value *tensor_scan(struct builder *b, enum opcode code, struct value *x, int64_t axis,
+                          bool backwards);
 void tensor_reduce_window(struct builder *b, size_t count, struct value *const *xs,
                           struct value *const *initial, const struct window *window,
                           struct region *combiner, struct value **results);

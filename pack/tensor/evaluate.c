@@ -133,17 +133,11 @@ static scalar element(const struct evaluator *e, const struct op *op, int64_t po
         return concat_element(e, op, position);
     if (op->code == OP_GATHER)
         return get(e, op->operands[0], (int64_t)gathered_position(e, op, position, type.shape));
-    fm_dtype dtype = op->operands[0]->type.dtype;
     scalar x = get(e, op->operands[0], position);
     if (op->code == OP_SELECT)
         return get(e, op->operands[x ? 1 : 2], position);
-    if (op->code == OP_CONVERT)
-        return scalar_convert(dtype, type.dtype, x);
-    if (op->code == OP_BITCAST)
-        return x;
-    scalar y = op->n_operands > 1 ? get(e, op->operands[1], position) : 0;
-    return op->code == OP_COMPARE ? scalar_compare(op->direction, dtype, x, y)
-                                  : scalar_apply(op->code, dtype, x, y);
+    return scalar_of_op(op, type.dtype, x,
+                        op->n_operands > 1 ? get(e, op->operands[1], position) : 0);
 }
 
 static void run_pad(struct evaluator *e, const struct op *op)
@@ -279,8 +273,20 @@ static bool run_case(struct evaluator *e, const struct op *op)
     return true;
 }
 
+static bool needs_sizes(const struct op *op)
+{
+    bool needs = op->code == OP_SIZES;
+    for (size_t i = 0; i < op->n_results; i++)
+        needs |= dims_vary(op->results[i]->type.shape);
+    if (op->code >= OP_VIEW && op->code <= OP_PAD)
+        needs |= dims_vary(op->map->start) || dims_vary(op->map->step);
+    return needs;
+}
+
 static bool run_op(struct evaluator *e, const struct op *op)
 {
+    if (needs_sizes(op))
+        return false;
     if (op->code == OP_CONSTANT || is_alias(op))
         return spend(e, 1);
     if (op->code == OP_CALL || op->code == OP_FOREST || !reserve_all(e, op->n_results, op->results))
@@ -332,7 +338,7 @@ static bool run_ancestors(struct evaluator *e, struct value *value, struct value
     stack[height++] = value;
     while (height > 0) {
         struct value *top = stack[height - 1];
-        if (!top->op || e->slots[top->id].state == UNKNOWABLE) {
+        if (!top->op || needs_sizes(top->op) || e->slots[top->id].state == UNKNOWABLE) {
             while (height > 0)
                 e->slots[stack[--height]->id].state = UNKNOWABLE;
             return false;

@@ -14,7 +14,7 @@ struct evaluator {
     int64_t budget;
 };
 
-/* The elements of `value`. NULL if they depend on a parameter or on a kernel library, or if
+/* The elements of `value`. NULL if they depend on a parameter, a symbol or a kernel library, or if
  * computing them takes more than about `budget` steps of one element each. */
 const void *evaluate(struct evaluator *evaluator, const struct graph *graph, struct value *value,
                      int64_t budget);

@@ -6,33 +6,110 @@
 #include "variants/tensor/predict.h"
 
 /* A probe is stored in the archive, so a program with larger inputs and outputs has none. */
-enum { MAX_PROBE_BYTES = 1 << 20, SMALL_PROBE_BYTES = 1 << 16 };
+enum { MAX_PROBE_BYTES = 1 << 20, SMALL_PROBE_BYTES = 1 << 16, PROBE_SIZE = 19 };
 
-static const struct tensor_spec *specs_of(struct arena *arena, size_t count,
-                                          struct value *const *values, const char *const *names,
-                                          const bool *in_rows)
+static size_t position_of_size(const struct tensor_plan *plan, int64_t size)
 {
-    struct tensor_spec *specs = arena_array(arena, count + 1, sizeof *specs);
+    size_t at = 0;
+    while (at < plan->n_sizes && plan->sizes[at].formula != size)
+        at++;
+    return at;
+}
+
+/* What a shape holds for this size. */
+static int64_t shape_entry(struct builder *b, struct tensor_plan *plan, int64_t size)
+{
+    if (!size_varies(size))
+        return size;
+    size_t at = position_of_size(plan, size);
+    if (at == plan->n_sizes &&
+        require(b, at < FM_MAX_SIZES,
+                "inputs and outputs have more sizes that vary than the limit of %d", FM_MAX_SIZES))
+        plan->sizes[plan->n_sizes++] =
+            (struct call_size){size, size_least(size), .most = size_most(size)};
+    return FM_SIZE(at);
+}
+
+static const struct tensor_spec *specs_of(struct builder *b, struct tensor_plan *plan, size_t count,
+                                          struct value *const *values, const char *const *names)
+{
+    struct tensor_spec *specs = builder_array(b, count, sizeof *specs);
     for (size_t i = 0; specs && i < count; i++) {
         struct type type = values[i]->type;
-        if (in_rows && in_rows[values[i]->id])
-            type.shape.at[0] = FM_BATCH;
+        for (int axis = 0; axis < type.shape.count; axis++)
+            type.shape.at[axis] = shape_entry(b, plan, type.shape.at[axis]);
         specs[i] = (struct tensor_spec){names[i], type.dtype, (size_t)type.shape.count,
-                                        arena_copy(arena, type.shape.at, 1, sizeof type.shape.at)};
-        if (!specs[i].shape)
-            return NULL;
+                                        builder_copy(b, type.shape.at, sizeof type.shape.at)};
     }
     return specs;
 }
 
-bool describe_tensors(const struct builder *b, const bool *in_rows, struct program *program)
+/* Finds how each symbol follows from the inputs' shapes. */
+static void solve_symbols(struct builder *b, struct tensor_plan *plan, const struct signature *s)
 {
-    struct signature *s = &program->signature;
+    uint64_t shown = 0;
+    for (size_t i = 0; i < s->n_inputs; i++)
+        for (size_t axis = 0; axis < s->inputs[i].rank; axis++)
+            if (s->inputs[i].shape[axis] < 0)
+                shown |= UINT64_C(1) << FM_SIZE_INDEX(s->inputs[i].shape[axis]);
+    for (uint64_t slot = 0, known = shown; slot < plan->n_symbols; known |= UINT64_C(1) << slot++) {
+        struct call_size *symbol = &plan->sizes[slot];
+        for (size_t at = 0; symbol->is_free && !(known >> slot & 1) && !symbol->factor; at++) {
+            int64_t factor, rest;
+            if (!require(b, at < plan->n_sizes,
+                         "the size '%s' does not follow from the inputs' shapes, so it must be "
+                         "fixed: give --dim %s=N",
+                         b->symbols.at[slot].name, b->symbols.at[slot].name))
+                return;
+            if (shown >> at & 1 &&
+                size_split(plan->sizes[at].formula, symbol->formula, &factor, &rest) &&
+                !size_varies(factor) && factor > 0 && !(size_slots(rest) & ~known))
+                *symbol = (struct call_size){symbol->formula, symbol->least, symbol->most, true, at,
+                                             factor,          rest};
+        }
+    }
+}
+
+static void describe_sizes(struct builder *b, struct tensor_plan *plan, struct signature *s)
+{
+    struct size_spec *specs = builder_array(b, plan->n_sizes, sizeof *specs);
+    if (plan->has_batch) {
+        bool batched = true;
+        for (size_t i = 0; i < s->n_outputs; i++)
+            batched &= s->outputs[i].rank > 0 && s->outputs[i].shape[0] == FM_BATCH;
+        plan->sizes[0].least = !batched; /* without a row, nothing is written */
+        plan->sizes[0].most = INT64_MAX;
+    }
+    for (size_t i = 0; specs && i < plan->n_sizes; i++) {
+        struct size_text formula = size_text(plan->sizes[i].formula);
+        const char *text = builder_copy(b, &formula, sizeof formula);
+        specs[i] = (struct size_spec){i < plan->n_symbols ? b->symbols.at[i].name : text,
+                                      plan->sizes[i].is_free ? NULL : text, plan->sizes[i].least,
+                                      plan->sizes[i].most};
+    }
+    s->n_sizes = plan->n_sizes;
+    s->sizes = specs;
+}
+
+bool describe_tensors(struct builder *b, struct tensor_plan *plan, struct signature *s)
+{
+    plan->n_sizes = plan->n_symbols = (size_t)b->symbols.count;
+    for (size_t i = 0; i < plan->n_symbols; i++) {
+        const struct symbol *symbol = &b->symbols.at[i];
+        plan->sizes[i] =
+            (struct call_size){symbol->size, symbol->least, symbol->most, .is_free = !symbol->tied};
+    }
     s->n_inputs = b->body.n_parameters;
     s->n_outputs = b->body.n_results;
-    s->inputs = specs_of(b->arena, s->n_inputs, b->body.parameters, b->input_names.names, in_rows);
-    s->outputs = specs_of(b->arena, s->n_outputs, b->body.results, b->output_names.names, in_rows);
-    return s->inputs && s->outputs;
+    s->inputs = specs_of(b, plan, s->n_inputs, b->body.parameters, b->input_names.names);
+    s->outputs = specs_of(b, plan, s->n_outputs, b->body.results, b->output_names.names);
+    if (plan->n_sizes == plan->has_batch)
+        plan->n_sizes = plan->n_symbols = 0;
+    if (plan->n_sizes && tensor_ok(b)) {
+        solve_symbols(b, plan, s);
+        describe_sizes(b, plan, s);
+    }
+    return tensor_ok(b);
 }
 
 static size_t take_scratch(struct program *program, size_t size)
@@ -53,7 +130,7 @@ static bool fixed_rows_are_independent(const struct builder *b, int64_t count)
 static bool can_predict(const struct builder *b, const struct signature *s)
 {
     const struct tensor_spec *input = s->inputs, *last = &s->outputs[s->n_outputs - 1];
-    if (s->n_inputs != 1 || input->rank != 2 || !tensor_spec_bytes(input, 1) ||
+    if (s->n_sizes || s->n_inputs != 1 || input->rank != 2 || !tensor_spec_bytes(input, 1) ||
         !tensor_spec_bytes(last, 1))
         return false;
     int64_t count = input->shape[0];
@@ -94,13 +171,47 @@ bool offer_prediction(const struct builder *b, struct tensor_plan *plan, struct 
     return true;
 }
 
-static size_t probe_bytes(const struct signature *s, int64_t rows)
+static size_t probe_bytes(const struct signature *s, const int64_t *sizes)
 {
     size_t size = 0;
     for (size_t i = 0; i < s->n_inputs + s->n_outputs; i++)
-        size +=
-            tensor_spec_bytes(i < s->n_inputs ? &s->inputs[i] : &s->outputs[i - s->n_inputs], rows);
+        size += tensor_spec_bytes_at(i < s->n_inputs ? &s->inputs[i] : &s->outputs[i - s->n_inputs],
+                                     sizes);
     return size;
+}
+
+/* Each symbol as near to `wanted` as it may be. False if a tied one is then out of its bounds. */
+static bool try_sizes(const struct tensor_plan *plan, int64_t wanted, int64_t *sizes)
+{
+    bool fits = true;
+    for (size_t i = 0; i < plan->n_symbols; i++)
+        sizes[i] = i == 0 && plan->has_batch
+                       ? 1
+                       : size_clamp(wanted, plan->sizes[i].least, plan->sizes[i].most);
+    for (size_t i = 0; i < plan->n_sizes; i++) {
+        sizes[i] = size_value(plan->sizes[i].formula, sizes);
+        fits &= sizes[i] >= plan->sizes[i].least && sizes[i] <= plan->sizes[i].most;
+    }
+    return fits;
+}
+
+/* Enough rows to reach each schedule, and sizes that need several tiles, while that stays small. */
+static bool choose_probe_sizes(const struct tensor_plan *plan, const struct signature *s,
+                               int64_t *sizes)
+{
+    int64_t wanted = PROBE_SIZE;
+    sizes[0] = 1;
+    while (wanted > 1 &&
+           (!try_sizes(plan, wanted, sizes) || probe_bytes(s, sizes) > SMALL_PROBE_BYTES))
+        wanted--;
+    if (!try_sizes(plan, wanted, sizes))
+        return false;
+    for (size_t i = plan->n_schedules - 1; i-- > 0;) {
+        sizes[0] += plan->schedules[i].rows;
+        if (probe_bytes(s, sizes) > SMALL_PROBE_BYTES)
+            sizes[0] -= plan->schedules[i].rows;
+    }
+    return probe_bytes(s, sizes) <= MAX_PROBE_BYTES;
 }
 
 /* Floats between -1 and 1, and integers that can be indices, counts and divisors. */
@@ -115,17 +226,13 @@ static scalar probe_element(fm_dtype dtype, uint64_t input, uint64_t position)
 bool make_probe(const struct tensor_plan *plan, struct arena *arena, struct program *program)
 {
     const struct signature *s = &program->signature;
-    /* Enough rows to reach each schedule, while that stays small. */
-    int64_t rows = 1;
-    for (size_t i = plan->n_schedules - 1; i-- > 0;)
-        if (probe_bytes(s, rows + plan->schedules[i].rows) <= SMALL_PROBE_BYTES)
-            rows += plan->schedules[i].rows;
-    if (probe_bytes(s, rows) > MAX_PROBE_BYTES)
+    struct probe probe = {0};
+    if (!choose_probe_sizes(plan, s, probe.sizes))
         return true;
     struct bytes *inputs = arena_array(arena, s->n_inputs + 1, sizeof *inputs);
     for (size_t i = 0; inputs && i < s->n_inputs; i++) {
         fm_dtype dtype = s->inputs[i].dtype;
-        size_t size = tensor_spec_bytes(&s->inputs[i], rows);
+        size_t size = tensor_spec_bytes_at(&s->inputs[i], probe.sizes);
         unsigned char *data = arena_array(arena, size + 1, 1);
         if (!data)
             return false;
@@ -133,6 +240,8 @@ bool make_probe(const struct tensor_plan *plan, struct arena *arena, struct prog
             scalar_store(dtype, data, (int64_t)k, probe_element(dtype, i, k));
         inputs[i] = (struct bytes){data, size};
     }
-    program->probe = (struct probe){.batch = (size_t)rows, .inputs = inputs};
+    probe.batch = s->n_sizes ? 1 : (size_t)probe.sizes[0];
+    probe.inputs = inputs;
+    program->probe = probe;
     return inputs;
 }

@@ -5,9 +5,9 @@
 #include "pack/tensor/builder/internal.h"
 #include "pack/tensor/plan.h"
 
-/* `in_rows` says, by value id, what leads with the batch; it may be NULL. These fail only when
- * memory runs out, and add to the program's scratch size what they need. */
-bool describe_tensors(const struct builder *b, const bool *in_rows, struct program *program);
+/* Lists the inputs, the outputs and the sizes of a call. It fails through the builder. */
+bool describe_tensors(struct builder *b, struct tensor_plan *plan, struct signature *signature);
+/* These fail only when memory runs out, and add to the program's scratch size what they need. */
 bool offer_prediction(const struct builder *b, struct tensor_plan *plan, struct program *program);
 bool make_probe(const struct tensor_plan *plan, struct arena *arena, struct program *program);
 

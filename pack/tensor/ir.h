@@ -1,5 +1,5 @@
-/* The tensor IR: primitives with static shapes and StableHLO's meaning, as XLA computes it.
- * Readers make it with builder.h and look only at a value's type. Tensors are row-major. */
+/* The tensor IR: primitives with shapes of bounded sizes, and StableHLO's meaning, as XLA computes
+ * it. Readers make it with builder.h and look only at a value's type. Tensors are row-major. */
 #ifndef PACK_TENSOR_IR_H
 #define PACK_TENSOR_IR_H
 
@@ -42,6 +42,7 @@ enum { TENSOR_MAX_TREE = 32 };
 #define TENSOR_OTHER_OPS(X) \
     X(COMPARE, "compare") X(SELECT, "select") X(CONVERT, "convert") X(BITCAST, "bitcast") \
     X(CONSTANT, "constant") X(IOTA, "iota") X(BARRIER, "barrier") X(RESHAPE, "reshape") \
+    X(SIZES, "sizes")     /* a small tensor, some of whose elements are sizes that vary */ \
     X(VIEW, "view")       /* x: result[i] = x[map(i)] */ \
     X(GATHER, "gather")   /* x, shift...: result[i] = x[map(i) + shift[i]] */ \
     X(SCATTER, "scatter") /* x..., update..., valid, shift...: the same, to combine into x */ \
@@ -144,6 +145,7 @@ struct op {
     struct region **regions;
     union {
         const void *contents; /* constant */
+        const int64_t *sizes; /* each a code of size.h, or else the bits of a scalar */
         enum comparison direction;
         int axis; /* iota, concat */
         struct reduction reduction;
@@ -170,5 +172,6 @@ void op_visit_uses(struct op *op, use_visitor *visit, void *context);
 const void *value_splat(const struct value *value);
 
 void graph_print(const struct graph *graph, FILE *out);
+void print_stride(int64_t stride, char letter, int axis, FILE *out); /* "+3*i0" */
 
 #endif

@@ -11,21 +11,20 @@ struct tensor_classes {
     bool gives_probabilities;
 };
 
-/* A parsed model. The IR has static shapes only, so a reader builds it for a given batch size.
+/* A parsed model. A reader gives each symbolic size that --dim names its bounds, with
+ * tensor_symbol(). If one more remains, and it is only ever the leading size of inputs, the reader
+ * names it in `batch_name`; any other is the reader's error. If the graph shows that no row depends
+ * on another row, on its position or on the number of rows, the program runs any number of rows, in
+ * blocks. Otherwise the error names the op and asks for --dim.
  *
- * A reader fixes every symbolic size that --dim names. If one more remains, and it is only ever
- * the leading size of inputs, the reader names it in `batch_name`; any other is the reader's error.
- * `build` is then called for two large prime sizes, and treats the size as a plain number, which
- * may also end up in constants. If the two graphs show that no row depends on another row, on its
- * position or on the number of rows, the program runs any number of rows, in blocks. Otherwise
- * the error names the op and asks for --dim. So keep what grows with the batch as broadcasts and
- * iotas, do not ask for its contents, and decode weights once, outside `build`. */
+ * `build` is called again if it shows that one symbol is a formula in the others, so decode weights
+ * once, outside it. */
 struct tensor_model {
     /* Calls tensor_input(), the ops, and tensor_output(). Fails through tensor_fail(), or by
-     * filling the source's error and returning false. `batch` is 1 if there is no batch_name. */
+     * filling the source's error and returning false. `batch` is the size of batch_name, or 1. */
     bool (*build)(struct builder *b, int64_t batch, void *context);
     void *context;
-    const char *batch_name;               /* as --dim spells it; NULL if all shapes are fixed */
+    const char *batch_name;               /* as --dim spells it; NULL if every size has bounds */
     const char *library;                  /* for people; may be NULL */
     const struct tensor_classes *classes; /* NULL, or filled in by `build` */
 };

@@ -20,20 +20,33 @@ static void print_constant(const struct op *op, FILE *out)
     int64_t count = type_elements(type);
     for (int64_t i = 0; i < count && i < SHOWN_ELEMENTS; i++) {
         fputs(i ? " " : "", out);
-        scalar_print(type.dtype, scalar_load(type.dtype, op->contents, i), out);
+        if (op->code == OP_CONSTANT)
+            scalar_print(type.dtype, scalar_load(type.dtype, op->contents, i), out);
+        else if (size_varies(op->sizes[i]))
+            fprintf(out, "(%s)", size_text(op->sizes[i]).text);
+        else
+            scalar_print(type.dtype, (scalar)op->sizes[i], out);
     }
     if (count > SHOWN_ELEMENTS)
         fputs(" ...", out);
+}
+
+void print_stride(int64_t stride, char letter, int axis, FILE *out)
+{
+    if (size_varies(stride))
+        fprintf(out, "+(%s)*%c%d", size_text(stride).text, letter, axis);
+    else
+        fprintf(out, "%+" PRId64 "*%c%d", stride, letter, axis);
 }
 
 static void print_map(const struct index_map *map, FILE *out)
 {
     fputs(" [", out);
     for (int axis = 0; axis < map->start.count; axis++) {
-        fprintf(out, "%s%" PRId64, axis ? ", " : "", map->start.at[axis]);
+        fprintf(out, "%s%s", axis ? ", " : "", size_text(map->start.at[axis]).text);
         for (int i = 0; i < map->axis.count; i++)
             if (map->axis.at[i] == axis)
-                fprintf(out, "%+" PRId64 "*i%d", map->step.at[i], i);
+                print_stride(map->step.at[i], 'i', i, out);
         if (dims_find(map->shifted, axis) >= 0)
             fprintf(out, "+shift%d", dims_find(map->shifted, axis));
     }
@@ -45,6 +58,7 @@ static void print_attributes(const struct op *op, FILE *out)
     static const char *const directions[] = {"eq", "ne", "lt", "le", "gt", "ge"};
     switch (op->code) {
     case OP_CONSTANT:
+    case OP_SIZES:
         print_constant(op, out);
         break;
     case OP_COMPARE:

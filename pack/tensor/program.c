@@ -7,19 +7,17 @@
 #include "pack/tensor/passes/passes.h"
 #include "pack/tensor/passes/rows.h"
 
-/* The batch sizes that a symbolic one is tried as. The second pair is for programs whose own
- * 32-bit arithmetic on sizes, as in reshape(-1, n), overflows with the first. */
-static const int64_t primes[][2] = {{1048573, 65521}, {2039, 1021}};
 /* Rows are run in blocks while their tensors fit a second-level cache, and while the code, which is
  * generated anew for each size of block, stays small. To judge other values, compare the time a row
  * in `make bench-tensors`, and the time to pack. */
 enum {
     SMALL_BLOCK = 8, /* rows */
     LARGE_BLOCK = 64,
-    SMALL_FOREST_BLOCK = 32,  /* the same two for a program with a forest in it */
-    LARGE_FOREST_BLOCK = 512, /* as many rows as the forest's widest mask has */
-    CACHE_BYTES = 256 * 1024, /* the scratch that a block may take: a small second-level cache */
-    MANY_BUFFERS = 400,       /* a measure of code size; with more there is no large block */
+    SMALL_FOREST_BLOCK = 32,   /* the same two for a program with a forest in it */
+    LARGE_FOREST_BLOCK = 512,  /* as many rows as the forest's widest mask has */
+    CACHE_BYTES = 256 * 1024,  /* the scratch that a block may take: a small second-level cache */
+    MAX_BLOCK_BYTES = 4 << 20, /* beyond this, a row alone reuses its weights well enough */
+    MANY_BUFFERS = 400,        /* a measure of code size; with more there is no large block */
 };
 
 struct job {
@@ -30,6 +28,7 @@ struct job {
     bool *in_rows;
     struct pool pool;
     struct tensor_plan *plan;
+    struct signature signature;
 };
 
 static void print_graph(const struct graph *graph, const char *stage, FILE *out)
@@ -40,7 +39,27 @@ static void print_graph(const struct graph *graph, const char *stage, FILE *out)
     }
 }
 
-static struct builder *build(const struct job *job, int64_t batch, struct arena *arena, FILE *print)
+/* Begins again whenever a build has failed on finding that a symbol follows from the others. */
+static struct builder *read_graph(const struct job *job)
+{
+    for (struct symbols symbols = {0};;) {
+        struct builder *b = tensor_builder(job->source->arena, job->source->error);
+        if (!b) {
+            error_set(job->source->error, "out of memory");
+            return NULL;
+        }
+        b->symbols = symbols;
+        const char *name = job->model->batch_name;
+        if (job->model->build(b, name ? tensor_symbol(b, name, 1, SIZE_OPEN) : 1,
+                              job->model->context))
+            return b;
+        if (!b->has_new_tie)
+            return NULL;
+        symbols = b->symbols;
+    }
+}
+
+static struct builder *build(const struct job *job)
 {
     static const struct {
         const char *name;
@@ -50,12 +69,10 @@ static struct builder *build(const struct job *job, int64_t batch, struct arena 
         {"after simplifying", simplify},
         {"after removing dead ops again", remove_dead_ops},
     };
-    struct builder *b = tensor_builder(arena, job->source->error);
-    if (!b) {
-        error_set(job->source->error, "out of memory");
-        return NULL;
-    }
-    if (!job->model->build(b, batch, job->model->context))
+    struct arena *arena = job->source->arena;
+    FILE *print = job->source->print_ir;
+    struct builder *b = read_graph(job);
+    if (!b)
         return NULL;
     tensor_place(b, NULL);
     if (!require(b, b->region == &b->body, "a region is still open") ||
@@ -73,15 +90,16 @@ static struct builder *build(const struct job *job, int64_t batch, struct arena 
 static bool refuse_batch(const struct job *job)
 {
     const char *name = job->model->batch_name;
-    return fail(job->source->error, "%s %s, so the size '%s' must be fixed: give --dim %s=N",
-                job->rows.place ? job->rows.place : "an op", job->rows.cause, name, name);
+    return fail(job->source->error,
+                "%s %s, so the size '%s' needs bounds: give --dim %s=N or --dim %s=MIN..MAX",
+                job->rows.place ? job->rows.place : "an op", job->rows.cause, name, name, name);
 }
 
-static bool prove_rows_independent(struct job *job, const int64_t *counts)
+static bool prove_rows_independent(struct job *job)
 {
-    struct arena *arena = job->source->arena, temporary = {0};
+    struct arena *arena = job->source->arena;
     const struct graph *graph = &job->b->graph;
-    job->rows = (struct rows){.count = counts[0], .symbolic = true};
+    job->rows = (struct rows){.count = job->b->symbols.at[0].size};
     job->rows.axes = arena_array(arena, graph->n_values, sizeof *job->rows.axes);
     job->in_rows = arena_array(arena, graph->n_values, sizeof *job->in_rows);
     if (!job->rows.axes || !job->in_rows)
@@ -91,12 +109,7 @@ static bool prove_rows_independent(struct job *job, const int64_t *counts)
     for (size_t i = 0; i < graph->n_values; i++)
         job->in_rows[i] = job->rows.axes[i].value;
 
-    struct builder *other = build(job, counts[1], &temporary, NULL);
-    bool proven =
-        other && (only_rows_differ(graph, &job->rows, &other->graph, counts[1], &temporary) ||
-                  refuse_batch(job));
-    arena_release(&temporary);
-    return proven;
+    return true;
 }
 
 /* Puts a schedule for this many rows in front of the others. */
@@ -124,7 +137,7 @@ static bool add_blocks(struct job *job)
         if (op->code == OP_FOREST)
             return add_schedule(job, SMALL_FOREST_BLOCK) && add_schedule(job, LARGE_FOREST_BLOCK);
     /* Weights that are larger still gain more from being read once for several rows. */
-    int64_t room = job->pool.size > CACHE_BYTES ? job->pool.size : CACHE_BYTES;
+    int64_t room = size_clamp(job->pool.size, CACHE_BYTES, MAX_BLOCK_BYTES);
     if (one.scratch_size * SMALL_BLOCK > room)
         return true;
     return add_schedule(job, SMALL_BLOCK) &&
@@ -158,7 +171,7 @@ static bool fill_program(struct job *job, struct program *program)
     struct arena *arena = job->source->arena;
     struct fact facts[] = {{"ops", count_ops(&job->b->body)},
                            {"weight_bytes", (uint64_t)job->pool.size}};
-    *program = (struct program){.signature.library = job->model->library,
+    *program = (struct program){.signature = job->signature,
                                 .data = pool_contents(&job->pool, arena),
                                 .same_bits = !job->plan->relaxed || !has_f32_dot(&job->b->body),
                                 .only_fma_differs = true,
@@ -177,7 +190,6 @@ static bool fill_program(struct job *job, struct program *program)
     }
     return program->data.data && program->facts &&
            add_costliest_nodes(job->plan->schedules, arena, program) &&
-           describe_tensors(job->b, job->in_rows, program) &&
            offer_prediction(job->b, job->plan, program) && make_probe(job->plan, arena, program);
 }
 
@@ -189,15 +201,9 @@ bool tensor_program(const struct tensor_model *model, const struct source *sourc
         return fail_memory(source->error);
     bool has_batch = model->batch_name;
     *job.plan = (struct tensor_plan){.relaxed = options->relaxed, .has_batch = has_batch};
-    const int64_t *counts = primes[0];
-    job.b = build(&job, has_batch ? counts[0] : 1, source->arena, source->print_ir);
-    if (!job.b && has_batch) {
-        struct error first = *source->error;
-        counts = primes[1];
-        if (!(job.b = build(&job, counts[0], source->arena, source->print_ir)))
-            *source->error = first;
-    }
-    if (!job.b || (has_batch && !prove_rows_independent(&job, counts)) || !add_schedule(&job, 1) ||
+    job.signature.library = model->library;
+    if (!(job.b = build(&job)) || (has_batch && !prove_rows_independent(&job)) ||
+        !describe_tensors(job.b, job.plan, &job.signature) || !add_schedule(&job, 1) ||
         (has_batch && !options->small_scratch && !add_blocks(&job)))
         return false;
     return fill_program(&job, program) || fail_memory(source->error);

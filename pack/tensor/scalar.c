@@ -263,3 +263,14 @@ scalar scalar_multiply_add(fm_dtype dtype, scalar sum, scalar x, scalar y)
                                (float)scalar_to_double(dtype, sum)));
     return scalar_apply(OP_ADD, dtype, sum, scalar_apply(OP_MUL, dtype, x, y));
 }
+
+scalar scalar_of_op(const struct op *op, fm_dtype dtype, scalar x, scalar y)
+{
+    fm_dtype from = op->operands[0]->type.dtype;
+    if (op->code == OP_CONVERT)
+        return scalar_convert(from, dtype, x);
+    if (op->code == OP_BITCAST)
+        return x;
+    return op->code == OP_COMPARE ? scalar_compare(op->direction, from, x, y)
+                                  : scalar_apply(op->code, from, x, y);
+}

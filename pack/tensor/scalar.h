@@ -16,6 +16,8 @@ void scalar_print(fm_dtype dtype, scalar x, FILE *out);
 /* An element-wise op on operands of one dtype. It gives the bits that generated code does. */
 scalar scalar_apply(enum opcode code, fm_dtype dtype, scalar x, scalar y);
 bool scalar_compare(enum comparison direction, fm_dtype dtype, scalar x, scalar y);
+/* Any element-wise op but a select, with a result of this dtype. */
+scalar scalar_of_op(const struct op *op, fm_dtype dtype, scalar x, scalar y);
 /* One step of a dot: sum + x * y, fused for f32. */
 scalar scalar_multiply_add(fm_dtype dtype, scalar sum, scalar x, scalar y);
 

@@ -1,5 +1,6 @@
 /* What a graph is lowered to: loop nests over buffers at fixed places. It is the same for every
- * target; the emitter only chooses how to tile each nest. */
+ * target; the emitter only chooses how to tile each nest. A loop's length, a stride and an
+ * offset within a buffer may be codes of size.h. */
 #ifndef PACK_TENSOR_SCHEDULE_H
 #define PACK_TENSOR_SCHEDULE_H
 
@@ -15,7 +16,7 @@ enum storage { IN_INPUT, IN_OUTPUT, IN_DATA, IN_SCRATCH, IN_REGISTERS };
 struct buffer {
     enum storage storage;
     fm_dtype dtype;
-    int64_t count;
+    int64_t count; /* the most that it may hold */
     size_t id;
     int64_t offset;       /* bytes into data or scratch, or which input or output */
     int64_t row_bytes;    /* of an input or output with a batch axis */
@@ -23,6 +24,7 @@ struct buffer {
     bool opaque;          /* generated code must load it, however small */
 
     /* For the lowering alone. */
+    int64_t elements;           /* that it holds in a call */
     const struct region *owner; /* whose ops may overwrite it */
     struct pool_entry *entry;   /* of rearranged data */
     size_t first_step, last_step;
@@ -43,6 +45,7 @@ enum expr_kind {
     EXPR_NUMBER,
     EXPR_LOAD,    /* at `access`, plus operand 0 if there is one */
     EXPR_INDEX,   /* the position that `access` gives, as i64 */
+    EXPR_SIZE,    /* `number` is a code, as i64 */
     EXPR_APPLY,   /* an element-wise op; or OP_DOT: operand 0 + operand 1 * operand 2 */
     EXPR_CARRIED, /* running value `number` of a reduction; in a sort, the left or right position */
     EXPR_REDUCE,  /* from operand 0, repeating operand 1. Never within a nest. */
@@ -91,6 +94,7 @@ struct nest {
     struct store *stores;
     struct expr **exprs; /* all of them, operands first */
     bool unrolled;
+    bool repeatable; /* storing at an index twice, or from another thread, does no harm */
 };
 
 enum step_kind { STEP_NEST, STEP_SORT, STEP_WHILE, STEP_CASE, STEP_CALL, STEP_FOREST };

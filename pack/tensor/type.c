@@ -1,6 +1,5 @@
 #include "pack/tensor/type.h"
 
-#include <inttypes.h>
 #include <stdio.h>
 #include <string.h>
 
@@ -36,10 +35,25 @@ static int stored(struct dims dims)
 
 int64_t dims_product(struct dims dims)
 {
-    uint64_t product = 1;
+    int64_t product = 1;
     for (int i = 0; i < stored(dims); i++)
-        product *= (uint64_t)dims.at[i];
-    return (int64_t)product;
+        product = size_multiply(product, dims.at[i]);
+    return product;
+}
+
+bool dims_vary(struct dims dims)
+{
+    for (int i = 0; i < stored(dims); i++)
+        if (size_varies(dims.at[i]))
+            return true;
+    return false;
+}
+
+struct dims dims_typical(struct dims dims)
+{
+    for (int i = 0; i < stored(dims); i++)
+        dims.at[i] = size_typical(dims.at[i]);
+    return dims;
 }
 
 bool dims_equal(struct dims a, struct dims b)
@@ -136,7 +150,12 @@ int64_t type_elements(struct type type)
 
 int64_t type_bytes(struct type type)
 {
-    return (int64_t)((uint64_t)type_elements(type) * fm_dtype_size(type.dtype));
+    return size_multiply(type_elements(type), (int64_t)fm_dtype_size(type.dtype));
+}
+
+int64_t typical_elements(struct type type)
+{
+    return dims_product(dims_typical(type.shape));
 }
 
 struct type_text type_text(struct type type)
@@ -145,7 +164,8 @@ struct type_text type_text(struct type type)
     char *at = out.text, *end = out.text + sizeof out.text;
     at += snprintf(at, (size_t)(end - at), "%s[", dtype_name(type.dtype));
     for (int i = 0; i < stored(type.shape); i++)
-        at += snprintf(at, (size_t)(end - at), "%s%" PRId64, i ? "," : "", type.shape.at[i]);
+        at += snprintf(at, (size_t)(end - at), "%s%.40s", i ? "," : "",
+                       size_text(type.shape.at[i]).text);
     snprintf(at, (size_t)(end - at), "]");
     return out;
 }

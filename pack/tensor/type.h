@@ -6,10 +6,12 @@
 #include <stdint.h>
 
 #include "fatmodel_element.h"
+#include "pack/tensor/size.h"
 
 enum { TENSOR_MAX_RANK = 12 };
 
-/* One number for each of some axes: sizes, axis numbers, strides. */
+/* One number for each of some axes: sizes, axis numbers, strides. Sizes and strides, and their
+ * products, may be codes of size.h. */
 struct dims {
     int count;
     int64_t at[TENSOR_MAX_RANK];
@@ -29,6 +31,8 @@ fm_dtype dtype_widened(fm_dtype dtype); /* what it is computed in: f32 for those
 bool dtype_is_signed(fm_dtype dtype);   /* a signed integer */
 
 int64_t dims_product(struct dims dims);
+bool dims_vary(struct dims dims);
+struct dims dims_typical(struct dims dims);
 bool dims_equal(struct dims a, struct dims b);
 int dims_find(struct dims dims, int64_t number); /* its position, or -1 */
 /* Past TENSOR_MAX_RANK it stores nothing, and leaves a count that the builder refuses. */
@@ -46,9 +50,10 @@ struct dims axes_except(int rank, struct dims axes); /* ascending */
 bool type_equal(struct type a, struct type b);
 int64_t type_elements(struct type type);
 int64_t type_bytes(struct type type);
+int64_t typical_elements(struct type type);
 
 struct type_text {
-    char text[16 + TENSOR_MAX_RANK * 22];
+    char text[16 + TENSOR_MAX_RANK * 41];
 };
 struct type_text type_text(struct type type); /* "f32[2,3]" */
 

@@ -95,12 +95,21 @@ bool runs_like_interpreter(const struct packed *packed, const void *const *input
                            struct builder *reference, size_t n_outputs,
                            struct value *const *outputs, struct arena *arena)
 {
+    struct tensor_call call = {inputs, .sizes = &(int64_t){(int64_t)batch}};
+    return call_is_like_interpreter(packed, &call, reference, n_outputs, outputs, arena);
+}
+
+bool call_is_like_interpreter(const struct packed *packed, const struct tensor_call *call,
+                              struct builder *reference, size_t n_outputs,
+                              struct value *const *outputs, struct arena *arena)
+{
     void **got = arena_array(arena, n_outputs, sizeof(void *));
     for (size_t i = 0; i < n_outputs; i++) {
         size_t size = (size_t)type_bytes(outputs[i]->type) + GUARD_BYTES;
         got[i] = memset(arena_array(arena, size, 1), FILLER, size);
     }
-    if (fm_run(packed->model, inputs, got, batch, packed->scratch, packed->scratch_size) != FM_OK)
+    if (fm_run_sized(packed->model, call->inputs, got, call->sizes, packed->scratch,
+                     packed->scratch_size, call->team) != FM_OK)
         return false;
     for (size_t i = 0; i < n_outputs; i++) {
         const void *want = tensor_contents(reference, outputs[i]);

@@ -31,4 +31,13 @@ bool runs_like_interpreter(const struct packed *packed, const void *const *input
                            struct builder *reference, size_t n_outputs,
                            struct value *const *outputs, struct arena *arena);
 
+struct tensor_call {
+    const void *const *inputs;
+    const int64_t *sizes;
+    fm_team *team;
+};
+bool call_is_like_interpreter(const struct packed *packed, const struct tensor_call *call,
+                              struct builder *reference, size_t n_outputs,
+                              struct value *const *outputs, struct arena *arena);
+
 #endif

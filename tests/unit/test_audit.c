@@ -170,7 +170,7 @@ TEST(a_variant_that_gives_another_answer_is_not_written)
     static const double one = 1;
     struct program program = {
         .signature = {.n_outputs = 1, .outputs = &(struct tensor_spec){"y", FM_F64, 0, NULL}},
-        .probe = {1, NULL, &(struct bytes){(const unsigned char *)&one, sizeof one}},
+        .probe = {1, .outputs = &(struct bytes){(const unsigned char *)&one, sizeof one}},
         .same_bits = true,
         .emit = emit_planted,
         .plan = ""};

@@ -37,7 +37,7 @@ static struct value *through_merged_rows(struct builder *b, struct value *x)
     int64_t rows = rows_of(x);
     struct value *weights =
         tensor_unary(b, OP_SIN, tensor_iota(b, (struct type){FM_F32, DIMS(4, 20)}, 1));
-    x = tensor_reshape(b, x, DIMS(rows * 3, 4));
+    x = tensor_reshape(b, x, DIMS(size_multiply(rows, 3), 4));
     x = tensor_dot(b, weights, x,
                    &(struct dot_dims){.lhs_contract = DIMS(0), .rhs_contract = DIMS(1)}, FM_F32);
     x = tensor_reshape(b, tensor_transpose(b, x, DIMS(1, 0)), DIMS(rows, 60));

@@ -20,7 +20,11 @@ static inline const double *base_margin_of(const struct fm_rows *rows, unsigned 
 }
 
 typedef void run_body(const void *data, const void *const *inputs, void *const *outputs,
-                      size_t batch, void *scratch);
+                      const int64_t *sizes, void *scratch, struct fm_team *team);
 #define RUN_BODY_SYMBOL "fm_run_body"
+
+/* Fills in the sizes that follow from others, and returns whether all are good. */
+typedef int32_t sizes_body(int64_t *sizes);
+#define SIZES_BODY_SYMBOL "fm_sizes_body"
 
 #endif

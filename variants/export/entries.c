@@ -57,8 +57,34 @@ int fm_export_predict_with_margin_f32(const float *rows, size_t n_rows, const do
     return predict(rows, n_rows, base_margin, out, flags, FM_CALL_F32, scratch);
 }
 
+int fm_export_complete_sizes(int64_t *sizes)
+{
+    struct fm_call call = {0};
+    call.open_sizes = sizes;
+    return sizes ? call_entry(FM_ENTRY_SIZES, &call, NULL) : FM_ERR_ARGUMENT;
+}
+
+int fm_export_run_sized(const void *const *inputs, void *const *outputs, const int64_t *sizes,
+                        void *scratch)
+{
+    int64_t all[FM_MAX_SIZES];
+    if (!inputs || !outputs || !sizes)
+        return FM_ERR_ARGUMENT;
+    if (!scratch)
+        return FM_ERR_SCRATCH;
+    for (size_t i = 0; i < fm_export_facts.n_sizes; i++)
+        all[i] = sizes[i];
+    struct fm_call call = {.inputs = inputs, .outputs = outputs, .sizes = all};
+    int status = fm_export_complete_sizes(all);
+    return status == FM_OK ? call_entry(FM_ENTRY_RUN, &call, scratch) : status;
+}
+
 int fm_export_run(const void *const *inputs, void *const *outputs, size_t batch, void *scratch)
 {
+    const int64_t sizes[] = {(int64_t)batch};
+    if (fm_export_facts.n_sizes)
+        return fm_export_facts.n_sizes == 1 ? fm_export_run_sized(inputs, outputs, sizes, scratch)
+                                            : FM_ERR_ARGUMENT;
     if (!outputs || (!inputs && fm_export_facts.n_inputs) ||
         (batch != 1 && !fm_export_facts.is_batched))
         return FM_ERR_ARGUMENT;
@@ -68,7 +94,6 @@ int fm_export_run(const void *const *inputs, void *const *outputs, size_t batch,
         return FM_ERR_SCRATCH;
     if (!batch)
         return fm_export_facts.needs_a_row ? FM_ERR_ARGUMENT : FM_OK;
-    const int64_t sizes[] = {(int64_t)batch};
     struct fm_call call = {.inputs = inputs, .outputs = outputs, .sizes = sizes};
     return call_entry(FM_ENTRY_RUN, &call, scratch);
 }

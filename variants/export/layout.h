@@ -5,6 +5,8 @@
 
 #include <stdint.h>
 
+#include "fatmodel.h"
+
 enum { EXPORT_ALIGNMENT = 64 };
 
 struct export_facts {
@@ -16,6 +18,8 @@ struct export_facts {
     uint64_t takes_base_margin;
     uint64_t scratch_size; /* a variant's own; the self-test's room lies after it */
     uint64_t n_inputs, n_outputs;
+    uint64_t n_sizes;
+    int64_t probe_sizes[FM_MAX_SIZES];
     uint64_t probe_batch; /* 0 if there is no probe */
     double tolerance;     /* absolute and relative; 0 asks for the same bits */
 };

@@ -26,6 +26,9 @@ static inline unsigned char *aligned_scratch(void *scratch)
 }
 
 int fm_export_run(const void *const *inputs, void *const *outputs, size_t batch, void *scratch);
+int fm_export_complete_sizes(int64_t *sizes);
+int fm_export_run_sized(const void *const *inputs, void *const *outputs, const int64_t *sizes,
+                        void *scratch);
 int fm_export_predict_f64(const double *rows, size_t n_rows, double *out, unsigned flags,
                           void *scratch);
 int fm_export_predict_f32(const float *rows, size_t n_rows, double *out, unsigned flags,

@@ -51,7 +51,9 @@ int fm_export_self_test(void *scratch)
     for (size_t i = 0; i < facts->n_outputs; i++)
         outputs[i] = room + wanted[i].written_at;
 
-    int status = fm_export_run(inputs, outputs, (size_t)facts->probe_batch, scratch);
+    int status = facts->n_sizes
+                     ? fm_export_run_sized(inputs, outputs, facts->probe_sizes, scratch)
+                     : fm_export_run(inputs, outputs, (size_t)facts->probe_batch, scratch);
     uint64_t mode = enter_default_float_mode();
     for (size_t i = 0; status == FM_OK && i < facts->n_outputs; i++)
         if (!agree(&wanted[i], outputs[i], stored + wanted[i].stored_at))

@@ -12,10 +12,12 @@ void fm_ir_call(const void *const *inputs, void *const *outputs, size_t row, siz
 run_body fm_ir_run;
 predict_body fm_ir_predict;
 
-void fm_ir_run(const void *data, const void *const *inputs, void *const *outputs, size_t batch,
-               void *scratch)
+void fm_ir_run(const void *data, const void *const *inputs, void *const *outputs,
+               const int64_t *sizes, void *scratch, struct fm_team *team)
 {
     (void)data;
+    (void)team;
+    size_t batch = (size_t)*sizes;
     if (fm_ir_facts.takes_batch)
         fm_ir_call(inputs, outputs, 0, batch, scratch);
     else
@@ -45,7 +47,7 @@ void fm_ir_predict(const void *data, const struct fm_rows *rows, double *out, un
         outputs[i] = room + facts->outputs_at + i * facts->output_stride;
     for (size_t row = 0; row < rows->count; row++) {
         take_row(rows, row, flags, input);
-        fm_ir_run(data, (const void *[]){input}, outputs, 1, scratch);
+        fm_ir_run(data, (const void *[]){input}, outputs, &(int64_t){1}, scratch, NULL);
         for (size_t i = 0; i < facts->width; i++)
             *out++ = fm_element_value((fm_dtype)facts->last_dtype, outputs[facts->n_outputs - 1],
                                       (ptrdiff_t)i);

@@ -76,7 +76,8 @@ void fm_tensor_predict(const void *data, const struct fm_rows *rows, double *out
             else
                 put_row(words, rows, FM_F64, from, input, row);
         }
-        run(data, (const void *[]){input}, outputs, words[PREDICT_FIXED] ? 1 : count, scratch);
+        const int64_t batch = words[PREDICT_FIXED] ? 1 : (int64_t)count;
+        run(data, (const void *[]){input}, outputs, &batch, scratch, NULL);
         for (size_t i = 0; i < count * width; i++)
             out[first * width + i] =
                 fm_element_value((fm_dtype)words[PREDICT_OUTPUT_DTYPE], outputs[n_outputs - 1],

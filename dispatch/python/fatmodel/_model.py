@@ -2,7 +2,7 @@
 
 import os
 import warnings
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -18,7 +18,9 @@ from fatmodel._constants import (
 )
 from fatmodel._errors import FallbackWarning
 from fatmodel._rows import Schema, open_rows
-from fatmodel._tensors import TensorSpec, convert_and_run
+from fatmodel._tensors import TensorSpec, convert_and_run, in_order
+
+_OPEN = 2**63 - 1  # the upper bound of a batch that has none
 
 
 class Model:
@@ -27,7 +29,9 @@ class Model:
     It pickles as its whole archive, and selects a variant again where it is unpickled.
     """
 
-    def __init__(self, native: _native.Model) -> None:
+    def __init__(self, native: _native.Model, threads: int = 1) -> None:
+        native.set_threads(threads)
+        self._threads = threads
         self._native = native
         self._facts = native.describe()
         self._spare_bindings: dict[object, Binding] = {}
@@ -71,11 +75,20 @@ class Model:
 
     @cached_property
     def inputs(self) -> tuple[TensorSpec, ...]:
-        return tuple(TensorSpec.from_native(*tensor) for tensor in self._facts["inputs"])
+        return tuple(TensorSpec.from_native(*t, self._size_names) for t in self._facts["inputs"])
 
     @cached_property
     def outputs(self) -> tuple[TensorSpec, ...]:
-        return tuple(TensorSpec.from_native(*tensor) for tensor in self._facts["outputs"])
+        return tuple(TensorSpec.from_native(*t, self._size_names) for t in self._facts["outputs"])
+
+    @cached_property
+    def dims(self) -> dict[str, tuple[int, int]]:
+        """The least and greatest value of each size that varies within bounds."""
+        return {name: (least, most) for name, least, most in self._native.sizes() if most < _OPEN}
+
+    @cached_property
+    def _size_names(self) -> list[str | None]:
+        return [name if most < _OPEN else None for name, _, most in self._native.sizes()] or [None]
 
     @cached_property
     def _schema(self) -> Schema:
@@ -162,7 +175,9 @@ class Model:
         arrays are flattened as JAX does. Of inputs given by name, those that the model does not
         know are ignored, with a warning.
         """
-        if named:
+        if named and (self.dims or self._threads > 1):  # a binding has neither
+            arrays = in_order(arrays, named, self.inputs)
+        elif named:
             return call_by_name(self, arrays, named)
         result = self._native.run(arrays)
         return convert_and_run(self._native, arrays, self.inputs) if result is None else result
@@ -172,7 +187,8 @@ class Model:
         return Binding(features, self)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return load, (self._native.archive(),)
+        loader = load if self._threads == 1 else partial(load, threads=self._threads)
+        return loader, (self._native.archive(),)
 
     def __repr__(self) -> str:
         takes = f"{self.n_features} features" if self.n_features else f"{len(self.inputs)} inputs"
@@ -200,16 +216,18 @@ def load(
     disable: str | None = None,
     shared: bool = False,
     strict: bool = False,
+    threads: int = 1,
 ) -> Model:
     """Maps the best variant that this host can run. An archive is native code: trust it as such.
 
     `path` may also be the archive's bytes. `variant` forces a variant, and `disable` hides
     processor features, as in "avx512f,fma". `shared` maps the file's own pages, which processes
     then share, instead of a private copy. `strict` makes a damaged variant an error.
+    A call of a tensor program works on `threads` threads, and gives the same bits for any number.
     """
     if isinstance(path, bytes | bytearray | memoryview):
-        return Model(_native.Model(bytes(path), False, variant, disable, shared, strict))
-    return Model(_native.Model(os.fsencode(path), True, variant, disable, shared, strict))
+        return Model(_native.Model(bytes(path), False, variant, disable, shared, strict), threads)
+    return Model(_native.Model(os.fsencode(path), True, variant, disable, shared, strict), threads)
 
 
 # Pickles name this function, so the name must outlast the package's layout.

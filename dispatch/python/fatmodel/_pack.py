@@ -58,7 +58,7 @@ def pack(
     iterations: Iterations = None,
     example_args: Sequence[Any] | None = None,
     shapes: Any = None,
-    dims: Mapping[str, int] | None = None,
+    dims: Mapping[str, int | tuple[int, int]] | None = None,
     relaxed: bool = False,
     signature: str | os.PathLike[str] | None = None,
     example_rows: Any = None,
@@ -70,7 +70,8 @@ def pack(
     a torch Module, with `example_args`.
 
     `variants` limits the variants, and `iterations` the boosting rounds. `shapes` makes sizes of
-    the example arguments symbolic, as in ("batch, 12", None). `dims` fixes symbolic sizes.
+    the example arguments symbolic, as in ("batch, 12", None). `dims` fixes symbolic sizes,
+    or gives their least and greatest values, as in {"seq": (1, 512)}.
     `relaxed` lets processors without FMA run faster, but give other last bits. `signature` is
     the file that describes a model in LLVM IR. `example_rows` is a few rows of the training
     frame, which show labels that a saved forest lacks.
@@ -83,7 +84,8 @@ def pack(
     if signature is not None:
         flags += ["--signature", os.fspath(signature)]
     for name, size in (dims or {}).items():
-        flags += ["--dim", f"{name}={size}"]
+        text = "..".join(map(str, size)) if isinstance(size, tuple | list) else size
+        flags += ["--dim", f"{name}={text}"]
 
     with tempfile.TemporaryDirectory(prefix="fatmodel-") as folder:
         if isinstance(model_or_path, str | os.PathLike):

@@ -2,6 +2,7 @@
 
 import dataclasses
 import sys
+import warnings
 from collections import OrderedDict
 from collections.abc import Iterable, Mapping, Sequence
 from functools import cache
@@ -16,15 +17,20 @@ from fatmodel._torch import from_dlpack
 
 
 class TensorSpec(NamedTuple):
-    """An input or output. None in a shape is the batch, which may have any size."""
+    """An input or output. None in a shape is the batch, which may have any size.
+
+    A text is the name of a size that varies within bounds.
+    """
 
     name: str
     dtype: str
-    shape: tuple[int | None, ...]
+    shape: tuple[int | str | None, ...]
 
     @classmethod
-    def from_native(cls, name: str, dtype: str, shape: tuple[int, ...]) -> "TensorSpec":
-        return cls(name, dtype, tuple(None if size == BATCH else size for size in shape))
+    def from_native(
+        cls, name: str, dtype: str, shape: tuple[int, ...], sizes: Sequence[str | None] = (None,)
+    ) -> "TensorSpec":
+        return cls(name, dtype, tuple(sizes[BATCH - size] if size < 0 else size for size in shape))
 
 
 @cache
@@ -39,7 +45,7 @@ def numpy_dtype(name: str) -> np.dtype[Any]:
     return dtype
 
 
-def _describe(dtype: object, shape: Sequence[int | None]) -> str:
+def _describe(dtype: object, shape: Sequence[int | str | None]) -> str:
     return f"{dtype}[{', '.join('batch' if size is None else str(size) for size in shape)}]"
 
 
@@ -106,7 +112,8 @@ def as_array(value: Any, dtype: str | None = None) -> NDArray[Any]:
 
 def _check(array: NDArray[Any], spec: TensorSpec, label: str) -> None:
     has_shape = array.ndim == len(spec.shape) and all(
-        wanted in (None, size) for wanted, size in zip(spec.shape, array.shape, strict=True)
+        wanted == size or not isinstance(wanted, int)
+        for wanted, size in zip(spec.shape, array.shape, strict=True)
     )
     if not has_shape or array.dtype != numpy_dtype(spec.dtype):
         raise (TypeError if has_shape else ValueError)(
@@ -126,6 +133,20 @@ def _flatten(arguments: tuple[Any, ...], specs: Sequence[TensorSpec]) -> list[An
     raise TypeError(f"the model takes {len(specs)} inputs ({names}), but got {len(values)}")
 
 
+def in_order(
+    leading: tuple[Any, ...], named: dict[str, Any], specs: Sequence[TensorSpec]
+) -> tuple[Any, ...]:
+    """Puts arguments that are given by name after the others, in the model's order."""
+    names = [spec.name or f"input_{index}" for index, spec in enumerate(specs)]
+    if twice := [name for name in names[: len(leading)] if name in named]:
+        raise TypeError(f"{twice[0]!r} is given both by position and by name")
+    if missing := [name for name in names[len(leading) :] if name not in named]:
+        raise TypeError(f"the model also needs {', '.join(map(repr, missing))}")
+    if ignored := ", ".join(repr(name) for name in named if name not in names):
+        warnings.warn(f"the model does not know {ignored}, so ignores that", stacklevel=3)
+    return (*leading, *(named[name] for name in names[len(leading) :]))
+
+
 def convert_and_run(
     native: _native.Model, arguments: tuple[Any, ...], specs: Sequence[TensorSpec]
 ) -> Any:
@@ -138,13 +159,15 @@ def convert_and_run(
         return result
 
     arrays = tuple(map(as_array, likely))
-    batches: dict[int, str] = {}
+    seen: dict[str, tuple[int, str]] = {}
     for index, (array, spec) in enumerate(zip(arrays, specs, strict=True)):
         label = f"input {index} ({spec.name})" if spec.name else f"input {index}"
         _check(array, spec, label)
         for wanted, size in zip(spec.shape, array.shape, strict=True):
-            if wanted is None:
-                batches.setdefault(size, f"{label} has a batch of {size}")
-        if len(batches) > 1:
-            raise ValueError(", but ".join(batches.values()))
+            if isinstance(wanted, int):
+                continue
+            claim = f"{label} has a {wanted or 'batch'} of {size}"
+            first_size, first_claim = seen.setdefault(wanted or "batch", (size, claim))
+            if size != first_size:
+                raise ValueError(f"{first_claim}, but {claim}")
     return native.run(arrays)

@@ -81,6 +81,7 @@ static void model_dealloc(PyObject *object)
     free(self->spare_scratch);
     free(self->warned);
     fm_encoder_free(self->encoder);
+    crew_free(self->crew);
     fm_close(self->model);
     free_instance(object);
 }
@@ -105,6 +106,8 @@ static PyMethodDef methods[] = {
     {"labels", model_labels, METH_NOARGS, NULL},
     {"predict", (PyCFunction)(void (*)(void))model_predict, METH_FASTCALL, NULL},
     {"run", model_run, METH_O, NULL},
+    {"set_threads", model_set_threads, METH_O, NULL},
+    {"sizes", model_sizes, METH_NOARGS, NULL},
     {0},
 };
 

@@ -42,25 +42,25 @@ PyObject *make_tuple(size_t count, PyObject *(*item)(const void *context, size_t
 }
 
 struct sized_shape {
-    const int64_t *shape;
-    int64_t batch;
+    const int64_t *shape, *sizes;
 };
 
 static PyObject *size_of_axis(const void *context, size_t axis)
 {
     const struct sized_shape *sized = context;
-    return PyLong_FromLongLong(sized->shape[axis] == FM_BATCH ? sized->batch : sized->shape[axis]);
+    return PyLong_FromLongLong(sized->sizes ? fms_size_at(sized->shape[axis], sized->sizes)
+                                            : sized->shape[axis]);
 }
 
-PyObject *shape_tuple(const fm_tensor_info *info, int64_t batch)
+PyObject *shape_tuple(const fm_tensor_info *info, const int64_t *sizes)
 {
-    return make_tuple(info->rank, size_of_axis, &(struct sized_shape){info->shape, batch});
+    return make_tuple(info->rank, size_of_axis, &(struct sized_shape){info->shape, sizes});
 }
 
 PyObject *describe_tensor_info(const fm_tensor_info *info)
 {
     return Py_BuildValue("NsN", text_or_none(info->name), fm_dtype_name(info->dtype),
-                         shape_tuple(info, FM_BATCH));
+                         shape_tuple(info, NULL));
 }
 
 PyObject *new_array(PyObject *shape, PyObject *dtype, void **values)

@@ -11,6 +11,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "dispatch/support/crew.h"
+#include "dispatch/support/sizes.h"
 #include "fatmodel_rows.h"
 
 struct model {
@@ -20,10 +22,12 @@ struct model {
     fm_encoder *encoder;
     unsigned char *warned; /* for each feature */
 
+    struct crew *crew; /* NULL for one thread */
+
     size_t n_inputs, n_outputs;
     struct tensor {
         fm_tensor_info info;
-        PyObject *dtype, *shape; /* outputs only; shape is NULL if it depends on the batch */
+        PyObject *dtype, *shape; /* outputs only; shape is NULL if it depends on the call */
     } *tensors;                  /* inputs, then outputs */
 };
 
@@ -39,8 +43,8 @@ PyObject *text_or_none(const char *text);
 /* A tuple of item(context, i) for i below count. */
 PyObject *make_tuple(size_t count, PyObject *(*item)(const void *context, size_t i),
                      const void *context);
-/* With `batch` in place of FM_BATCH. */
-PyObject *shape_tuple(const fm_tensor_info *info, int64_t batch);
+/* With a call's sizes in it, unless those are NULL. */
+PyObject *shape_tuple(const fm_tensor_info *info, const int64_t *sizes);
 /* (name, type's name, shape) */
 PyObject *describe_tensor_info(const fm_tensor_info *info);
 /* numpy.empty(shape, dtype), and the address of its values. dtype may be NULL for float64. */
@@ -65,5 +69,7 @@ PyObject *model_names(PyObject *object, PyObject *unused);
 PyObject *model_labels(PyObject *object, PyObject *unused);
 PyObject *model_predict(PyObject *object, PyObject *const *arguments, Py_ssize_t count);
 PyObject *model_run(PyObject *object, PyObject *arrays);
+PyObject *model_sizes(PyObject *object, PyObject *unused);
+PyObject *model_set_threads(PyObject *object, PyObject *count);
 
 #endif

@@ -8,7 +8,7 @@ struct call {
     Py_buffer *views; /* of the inputs */
     size_t n_views;
     void **values; /* inputs, then outputs */
-    int64_t batch; /* FM_BATCH until an input has one */
+    int64_t sizes[FM_MAX_SIZES];
 };
 
 static PyObject *numpy_dtype(fm_dtype dtype)
@@ -25,10 +25,8 @@ static bool has_shape(struct call *call, const Py_buffer *view, const fm_tensor_
     if ((size_t)view->ndim != info->rank)
         return false;
     for (size_t axis = 0; axis < info->rank; axis++) {
-        int64_t size = info->shape[axis];
-        if (size == FM_BATCH && call->batch == FM_BATCH)
-            call->batch = view->shape[axis];
-        if (view->shape[axis] != (size == FM_BATCH ? call->batch : size))
+        int64_t size = view->shape[axis];
+        if (!sizes_take(call->sizes, 1, &info->shape[axis], &size))
             return false;
     }
     return true;
@@ -65,10 +63,10 @@ static bool view_inputs(struct call *call, PyObject *arrays)
     return true;
 }
 
-static bool depends_on_batch(const fm_tensor_info *info)
+static bool depends_on_call(const fm_tensor_info *info)
 {
     for (size_t axis = 0; axis < info->rank; axis++)
-        if (info->shape[axis] == FM_BATCH)
+        if (info->shape[axis] < 0)
             return true;
     return false;
 }
@@ -81,10 +79,10 @@ static PyObject *new_output(const void *context, size_t index)
     if (!tensor->dtype && !(tensor->dtype = numpy_dtype(tensor->info.dtype)))
         return NULL;
     PyObject *shape =
-        tensor->shape ? Py_NewRef(tensor->shape) : shape_tuple(&tensor->info, call->batch);
+        tensor->shape ? Py_NewRef(tensor->shape) : shape_tuple(&tensor->info, call->sizes);
     if (!shape)
         return NULL;
-    if (!tensor->shape && !depends_on_batch(&tensor->info))
+    if (!tensor->shape && !depends_on_call(&tensor->info))
         tensor->shape = Py_NewRef(shape);
     PyObject *array = new_array(shape, tensor->dtype, &call->values[position]);
     Py_DECREF(shape);
@@ -94,8 +92,10 @@ static PyObject *new_output(const void *context, size_t index)
 static PyObject *compute(struct call *call)
 {
     struct model *self = call->self;
-    if (call->batch == FM_BATCH)
-        call->batch = 1;
+    fm_error error;
+    error.size = sizeof error;
+    if (!sizes_complete(self->model, call->sizes, &error))
+        return PyErr_Format(PyExc_ValueError, "%s", error.message);
     PyObject *outputs =
         self->n_outputs == 1 ? new_output(call, 0) : make_tuple(self->n_outputs, new_output, call);
     void *scratch = outputs ? take_scratch(self) : NULL;
@@ -103,10 +103,12 @@ static PyObject *compute(struct call *call)
         Py_XDECREF(outputs);
         return NULL;
     }
+    fm_team *team = crew_begin(self->crew);
     PyThreadState *thread = PyEval_SaveThread();
     fm_status status =
-        fm_run(self->model, (const void *const *)call->values, call->values + self->n_inputs,
-               (size_t)call->batch, scratch, fm_scratch_size(self->model));
+        fm_run_sized(self->model, (const void *const *)call->values, call->values + self->n_inputs,
+                     call->sizes, scratch, fm_scratch_size(self->model), team);
+    crew_end(team);
     PyEval_RestoreThread(thread);
     return_scratch(self, scratch);
     if (status == FM_OK)
@@ -118,6 +120,7 @@ static PyObject *compute(struct call *call)
 static PyObject *view_and_compute(struct call *call, PyObject *arrays)
 {
     PyObject *result = NULL;
+    sizes_omit(call->sizes);
     if (view_inputs(call, arrays)) {
         result = compute(call);
     } else {
@@ -138,13 +141,43 @@ PyObject *model_run(PyObject *object, PyObject *arrays)
     if (n_tensors <= TENSORS_ON_STACK) {
         Py_buffer views[TENSORS_ON_STACK];
         void *values[TENSORS_ON_STACK];
-        return view_and_compute(&(struct call){self, views, 0, values, FM_BATCH}, arrays);
+        return view_and_compute(&(struct call){self, views, .values = values}, arrays);
     }
-    struct call call = {self, PyMem_Calloc(n_tensors, sizeof *call.views), 0,
-                        (void **)PyMem_Calloc(n_tensors, sizeof *call.values), FM_BATCH};
+    struct call call = {self, PyMem_Calloc(n_tensors, sizeof *call.views),
+                        .values = (void **)PyMem_Calloc(n_tensors, sizeof *call.values)};
     PyObject *result =
         call.views && call.values ? view_and_compute(&call, arrays) : PyErr_NoMemory();
     PyMem_Free(call.views);
     PyMem_Free((void *)call.values);
     return result;
+}
+
+/* (name, least, most) */
+static PyObject *size_item(const void *model, size_t index)
+{
+    fm_size_info info = {.size = sizeof info};
+    fm_size(model, index, &info);
+    return Py_BuildValue("NLL", text_or_none(info.name), (long long)info.least,
+                         (long long)info.most);
+}
+
+PyObject *model_sizes(PyObject *object, PyObject *unused)
+{
+    (void)unused;
+    const fm_model *model = ((struct model *)object)->model;
+    return make_tuple(fm_n_sizes(model), size_item, model);
+}
+
+/* Only once, since a call may be using the crew. */
+PyObject *model_set_threads(PyObject *object, PyObject *count)
+{
+    struct model *self = (struct model *)object;
+    Py_ssize_t n_threads = PyNumber_AsSsize_t(count, NULL);
+    if (n_threads == -1 && PyErr_Occurred())
+        return NULL;
+    if (n_threads < 1 || n_threads > CREW_MAX_THREADS)
+        return PyErr_Format(PyExc_ValueError, "threads must be from 1 to %d", CREW_MAX_THREADS);
+    if (n_threads > 1 && !self->crew && !(self->crew = crew_new(self->model, (size_t)n_threads)))
+        return PyErr_NoMemory();
+    return Py_NewRef(Py_None);
 }

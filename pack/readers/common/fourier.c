@@ -214,7 +214,7 @@ struct pair fourier(struct builder *b, struct arena *arena, struct pair z, int a
     int64_t n = axis >= 0 && axis <= last ? z.re->type.shape.at[axis] : 0;
     if (t.dtype != FM_F32 && t.dtype != FM_F64)
         tensor_fail(b, "a Fourier transform does not take %s", dtype_name(t.dtype));
-    if (n < 1 || n > FOURIER_MAX_LENGTH)
+    if (tensor_is_fixed(b, n) && (n < 1 || n > FOURIER_MAX_LENGTH))
         tensor_fail(b, "a Fourier transform's length must be 1 to %d, not %" PRId64,
                     FOURIER_MAX_LENGTH, n);
     if (!tensor_ok(b))

@@ -4,7 +4,6 @@
 #include "pack/readers/onnx/compose.h"
 #include "pack/readers/onnx/lower.h"
 
-/* A size may be a multiple of the large prime that stands for the batch. */
 #define LARGEST_SIZE (INT64_C(1) << 58)
 
 void *onnx_allocate(struct onnx_reader *reader, size_t count, size_t size)
@@ -22,7 +21,7 @@ bool wants_output(const struct call *c, size_t i)
 
 static int64_t within(struct call *c, const char *name, int64_t number, int64_t most)
 {
-    if (number >= -most && number <= most)
+    if (size_least(number) >= -most && size_most(number) <= most)
         return number;
     refuse(c, "%s holds %" PRId64 ", which is too large", name, number);
     return 1;
@@ -107,6 +106,7 @@ static size_t count_if_known(struct call *c, size_t i, const void *contents)
 {
     if (contents)
         return (size_t)type_elements(c->in[i]->type);
+    tensor_is_fixed(c->b, tensor_varying_size(c->in[i]));
     refuse(c,
            "'%s' decides a shape, so it must be known at pack time, but it depends on the model's "
            "inputs",
@@ -122,6 +122,19 @@ struct ints ints_argument(struct call *c, size_t i, const char *name)
     }
     const Onnx__AttributeProto *list = name ? onnx_attribute(c->node, name) : NULL;
     return list ? (struct ints){list->n_ints, list->ints} : (struct ints){0};
+}
+
+struct ints sizes_argument(struct call *c, size_t i, const char *name)
+{
+    if (!c->in[i] || !tensor_varying_size(c->in[i]))
+        return ints_argument(c, i, name);
+    const int64_t *at = tensor_known_sizes(c->b, c->in[i]);
+    return (struct ints){count_if_known(c, i, at), at};
+}
+
+struct dims shape_argument(struct call *c, size_t i, const char *name)
+{
+    return short_list(c, name ? name : "a list of sizes", sizes_argument(c, i, name), LARGEST_SIZE);
 }
 
 struct onnx_doubles floats_argument(struct call *c, size_t i, const char *name)

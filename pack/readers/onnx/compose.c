@@ -59,7 +59,9 @@ struct value *repeated(struct builder *b, struct value *x, int axis, int64_t n)
     x = tensor_broadcast_to(b, with_axis(b, x, axis + 1),
                             dims_spliced(shape, axis + 1, axis + 1, DIMS(n)));
     return tensor_reshape(
-        b, x, dims_spliced(shape, axis, axis + 1, DIMS(size_of(x, axis) * size_of(x, axis + 1))));
+        b, x,
+        dims_spliced(shape, axis, axis + 1,
+                     DIMS(size_multiply(size_of(x, axis), size_of(x, axis + 1)))));
 }
 
 struct value *padded_axis(struct builder *b, struct value *x, struct value *scalar, int axis,
@@ -118,10 +120,9 @@ struct value *reduce_keeping(struct builder *b, enum opcode code, struct value *
 
 struct value *mean_keeping(struct builder *b, struct value *x, struct dims axes)
 {
-    double count = 1;
-    for (int i = 0; i < axes.count; i++)
-        count *= (double)size_of(x, (int)axes.at[i]);
-    return divide(b, reduce_keeping(b, OP_ADD, x, axes), like(b, x, count));
+    struct value *count =
+        tensor_int(b, x->type.dtype, dims_product(dims_picked(x->type.shape, axes)));
+    return divide(b, reduce_keeping(b, OP_ADD, x, axes), count);
 }
 
 struct value *arg_extreme(struct builder *b, enum opcode code, struct value *x, int axis, bool last)

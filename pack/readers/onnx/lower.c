@@ -74,9 +74,18 @@ static bool is_half(const struct value *x)
     return x && dtype_is_half(x->type.dtype);
 }
 
+static bool is_elementwise(const struct onnx_op *op)
+{
+    const struct onnx_op *row = onnx_elementwise_ops;
+    while (row->name && row != op)
+        row++;
+    return row->name;
+}
+
 static void lower_op(struct call *c, const struct onnx_op *op)
 {
     check_call(c, op);
+    onnx_check_sizes(c, is_elementwise(op));
     for (size_t i = 0; i < c->node->n_input; i++) {
         struct value *x = c->operands[i].tensor;
         c->in[i] = op->flags & IN_FLOAT32 && is_half(x) ? tensor_convert(c->b, x, FM_F32) : x;
@@ -95,7 +104,6 @@ static void lower_op(struct call *c, const struct onnx_op *op)
         if (op->flags & MOVES_LABELS)
             c->results[i].labels = c->operands[0].labels;
     }
-    onnx_follow_batch(c);
 }
 
 static void lower_nodes(struct onnx_reader *reader, struct scope *scope, size_t count,

@@ -23,7 +23,6 @@ struct ints {
 struct operand {
     struct value *tensor;        /* NULL for a sequence, or an omitted input */
     const struct labels *labels; /* a tensor of strings holds positions in this list */
-    bool from_shape;             /* a short list computed from sizes, perhaps the batch */
     bool is_sequence;            /* whose length is known at pack time */
     size_t n_items;
     struct value **items;
@@ -43,8 +42,6 @@ struct onnx_reader {
     const Onnx__ModelProto *model;
     struct builder *b;
     struct onnx_table decoded; /* weights and forests by their message, kept from build to build */
-    const char *batch_name;    /* NULL if all sizes are fixed */
-    int64_t batch;
     size_t n_nodes;
     struct labels classes;
     bool raw_scores; /* a classifier gave scores that are not probabilities */
@@ -114,10 +111,10 @@ struct operand *onnx_lower_subgraph(struct call *c, const char *name, size_t n_i
 
 bool onnx_has_word(const char *words, const char *word);
 
-/* ---- batch.c ---- */
+/* ---- sizes.c ---- */
 
-/* After a node is lowered: refuses it if a symbolic batch would have to be a known number. */
-void onnx_follow_batch(struct call *c);
+/* Unless it lists the op, refuses a bounded size that varies on any axis but the first. */
+void onnx_check_sizes(struct call *c, bool elementwise);
 
 /* ---- constants.c ---- */
 
@@ -156,6 +153,9 @@ struct value *vector_attribute(struct call *c, const char *name);
 
 /* Input i, which must be known at pack time. */
 struct ints ints_argument(struct call *c, size_t i, const char *name);
+/* The same two for sizes, which may vary: use the arithmetic of size.h on them. */
+struct ints sizes_argument(struct call *c, size_t i, const char *name);
+struct dims shape_argument(struct call *c, size_t i, const char *name);
 struct onnx_doubles floats_argument(struct call *c, size_t i, const char *name);
 int64_t int_argument(struct call *c, size_t i, const char *name, int64_t absent);
 

@@ -8,13 +8,15 @@
 
 struct input {
     const char *name;
-    struct type type; /* FM_BATCH where the batch goes */
+    struct type type;                                  /* FM_BATCH where the batch goes */
+    const struct dim_option *options[TENSOR_MAX_RANK]; /* of the sizes that --dim names */
 };
 
 struct onnx_graph {
     struct onnx_reader reader;
     size_t n_inputs;
     struct input *inputs;
+    const char *batch_name;    /* NULL if every size has bounds */
     struct onnx_table symbols; /* every name that --dim could fix */
     const char *unfixed;       /* the options that the user must add, or NULL */
     struct tensor_classes classes;
@@ -34,7 +36,8 @@ static const char *symbol_of(struct arena *arena, const Onnx__ValueInfoProto *in
     return name ? name : "batch";
 }
 
-static bool symbol_size(struct onnx_graph *g, const char *symbol, bool leading, int64_t *size)
+static bool symbol_size(struct onnx_graph *g, const char *symbol, bool leading,
+                        const struct dim_option **option)
 {
     const struct source *source = g->reader.source;
     static const char as_batch, as_needed; /* what became of a symbol */
@@ -42,15 +45,14 @@ static bool symbol_size(struct onnx_graph *g, const char *symbol, bool leading, 
     if (before != &as_needed && !onnx_table_put(&g->symbols, source->arena, symbol, strlen(symbol),
                                                 leading ? &as_batch : &as_needed))
         return fail_memory(source->error);
-    *size = FM_BATCH;
     for (size_t i = 0; i < source->n_dims; i++)
         if (strcmp(source->dims[i].name, symbol) == 0)
-            *size = source->dims[i].size;
-    if (*size != FM_BATCH || before == &as_needed)
+            *option = &source->dims[i];
+    if (*option || before == &as_needed)
         return true;
     if (leading) {
         /* Exporters often invent a name for each input's batch. */
-        g->reader.batch_name = g->reader.batch_name ? g->reader.batch_name : symbol;
+        g->batch_name = g->batch_name ? g->batch_name : symbol;
         return true;
     }
     g->unfixed =
@@ -58,9 +60,10 @@ static bool symbol_size(struct onnx_graph *g, const char *symbol, bool leading, 
     return g->unfixed || fail_memory(source->error);
 }
 
-static bool read_input(struct onnx_graph *g, const Onnx__ValueInfoProto *input, struct type *type)
+static bool read_input(struct onnx_graph *g, const Onnx__ValueInfoProto *input, struct input *read)
 {
     const struct source *source = g->reader.source;
+    struct type *type = &read->type;
     if (!input->type || input->type->value_case != ONNX__TYPE_PROTO__VALUE_TENSOR_TYPE)
         return fail(source->error, "only tensors are supported, not sequences, maps or optionals");
     const Onnx__TypeProto__Tensor *tensor = input->type->tensor_type;
@@ -72,8 +75,8 @@ static bool read_input(struct onnx_graph *g, const Onnx__ValueInfoProto *input, 
         return fail(source->error, "it has more axes than the limit of %d", TENSOR_MAX_RANK);
     for (size_t axis = 0; axis < tensor->shape->n_dim; axis++) {
         const char *symbol = symbol_of(source->arena, input, axis);
-        int64_t size = symbol ? 0 : tensor->shape->dim[axis]->dim_value;
-        if (symbol && !symbol_size(g, symbol, axis == 0, &size))
+        int64_t size = symbol ? FM_BATCH : tensor->shape->dim[axis]->dim_value;
+        if (symbol && !symbol_size(g, symbol, axis == 0, &read->options[axis]))
             return false;
         dims_push(&type->shape, size);
     }
@@ -97,7 +100,7 @@ static bool read_inputs(struct onnx_graph *g, const Onnx__GraphProto *graph)
         if (onnx_table_get(&initialized, name, strlen(name)))
             continue;
         g->inputs[g->n_inputs].name = name;
-        if (!read_input(g, graph->input[i], &g->inputs[g->n_inputs++].type))
+        if (!read_input(g, graph->input[i], &g->inputs[g->n_inputs++]))
             return fail_in(source->error, "input '%s': ", name);
     }
     return true;
@@ -111,13 +114,12 @@ static bool check_dims(const struct onnx_graph *g)
         if (!onnx_table_get(&g->symbols, name, strlen(name)))
             return fail(source->error,
                         "--dim %s: no input has a symbolic size of that name%s%s%s%s", name,
-                        g->reader.batch_name ? ". The batch is " : "",
-                        g->reader.batch_name ? g->reader.batch_name : "",
+                        g->batch_name ? ". The batch is " : "", g->batch_name ? g->batch_name : "",
                         g->unfixed ? ". The model needs" : "", g->unfixed ? g->unfixed : "");
     }
     return !g->unfixed || fail(source->error,
-                               "only the batch, the leading size of the inputs, can vary. Fix the "
-                               "other symbolic sizes with%s",
+                               "only the batch, the leading size of the inputs, needs no bounds. "
+                               "Pack with%s, where each N is a size, or bounds such as 1..512",
                                g->unfixed);
 }
 
@@ -141,12 +143,15 @@ static bool build(struct builder *b, int64_t batch, void *context)
     const Onnx__GraphProto *graph = g->reader.model->graph;
     struct scope scope = {0};
     g->reader.b = b;
-    g->reader.batch = batch;
     g->reader.n_nodes = 0;
     for (size_t i = 0; i < g->n_inputs; i++) {
         struct input input = g->inputs[i];
-        if (input.type.shape.count && input.type.shape.at[0] == FM_BATCH)
-            input.type.shape.at[0] = batch;
+        for (int axis = 0; axis < input.type.shape.count; axis++) {
+            const struct dim_option *option = input.options[axis];
+            if (input.type.shape.at[axis] == FM_BATCH)
+                input.type.shape.at[axis] =
+                    option ? tensor_symbol(b, option->name, option->least, option->most) : batch;
+        }
         tensor_place(b, arena_format(g->reader.source->arena, "input '%s'", input.name));
         onnx_bind(&g->reader, &scope, input.name,
                   (struct operand){.tensor = tensor_input(b, input.name, input.type)});
@@ -182,7 +187,7 @@ bool read_onnx(const struct source *source, struct tensor_model *model)
         return false;
     *model = (struct tensor_model){.build = build,
                                    .context = g,
-                                   .batch_name = g->reader.batch_name,
+                                   .batch_name = g->batch_name,
                                    .classes = &g->classes,
                                    .library = *proto->producer_name ? library : "ONNX"};
     return true;

@@ -196,7 +196,8 @@ static bool match_graph_input(struct pipeline *p, const char *name)
     for (size_t i = 0; width && i < p->source->n_dims; i++)
         if (width->value_case == ONNX__TENSOR_SHAPE_PROTO__DIMENSION__VALUE_DIM_PARAM &&
             strcmp(width->dim_param, p->source->dims[i].name) == 0)
-            p->n_features = p->source->dims[i].size;
+            p->n_features =
+                p->source->dims[i].least == p->source->dims[i].most ? p->source->dims[i].most : 0;
     /* An ensemble converts integers to float, but the other operators do not. */
     int32_t element = type->tensor_type->elem_type;
     p->double_input = p->double_trees = element == DOUBLE;

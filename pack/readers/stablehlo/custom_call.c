@@ -21,9 +21,9 @@ static void format_assertion(struct hlo_step *step, const char *at, char *out, s
         const int64_t *size = NULL;
         if (after && *after == '}' && index < step->n_x - 1 &&
             type_elements(step->x[index + 1]->type) == 1)
-            size = tensor_ints(step->b, step->x[index + 1]);
+            size = tensor_known_sizes(step->b, step->x[index + 1]);
         if (size) {
-            used += (size_t)sprintf(out + used, "%lld", (long long)*size);
+            used += (size_t)sprintf(out + used, "%.20s", size_text(*size).text);
             at = after + 1;
         } else {
             out[used++] = *at++;
@@ -31,24 +31,33 @@ static void format_assertion(struct hlo_step *step, const char *at, char *out, s
     }
 }
 
+/* A least number of rows, as in b >= 2, does not matter if they turn out to be independent. */
+static bool holds_for_many_rows(int64_t condition)
+{
+    enum { FIRST = 1 << 20, COUNT = 64 };
+    for (int64_t rows = FIRST; rows < FIRST + COUNT; rows++)
+        if (size_slots(condition) != 1 || size_value(condition, &rows) != 1)
+            return false;
+    return true;
+}
+
 static void check_assertion(struct hlo_step *step)
 {
     const struct hlo_lowering *lowering = step->lowering;
     const struct hlo_attribute *message = hlo_attribute(step, "error_message");
     const int64_t *holds = step->n_x && !step->n_y && type_elements(step->x[0]->type) == 1
-                               ? tensor_ints(step->b, step->x[0])
+                               ? tensor_known_sizes(step->b, step->x[0])
                                : NULL;
     if (!holds) {
         tensor_fail(step->b, "@shape_assertion needs a condition that is known when packing");
-    } else if (!*holds && lowering->batch) {
-        tensor_fail(step->b,
-                    "the program does not accept every value of %s. Fix it with --dim %s=N",
-                    lowering->batch_name, lowering->batch_name);
-    } else if (!*holds) {
+    } else if (*holds != 1 && !(size_is_open(*holds) && holds_for_many_rows(*holds))) {
         char text[512] = "";
         const char *plain = message ? hlo_unescape(message->text, lowering->arena) : NULL;
         format_assertion(step, plain ? plain : "", text, sizeof text);
-        tensor_fail(step->b, "the program refuses the sizes given with --dim: %s", text);
+        if (size_is_open(*holds))
+            tensor_is_fixed(step->b, *holds);
+        tensor_fail(step->b, "the program refuses %s given with --dim: %s",
+                    *holds ? "some of the sizes" : "the sizes", text);
     }
 }
 
@@ -80,7 +89,6 @@ void hlo_lower_custom_call(struct hlo_step *step)
     /* With symbolic sizes, the results' shapes follow the operands. The rules work them out. */
     size_t n_shapes = (size_t)hlo_dims(step, "indices_of_shape_operands").count;
     step->n_x -= n_shapes <= step->n_x ? n_shapes : 0;
-    step->size_operands = step->n_x < 64 ? UINT64_MAX << step->n_x : 0;
     if (!strcmp(target, "@shape_assertion"))
         check_assertion(step);
     else if (!hlo_apply(step, hlo_text_of(target)) && tensor_ok(step->b))

@@ -177,44 +177,15 @@ void hlo_apply_rule(struct hlo_step *step, const struct hlo_rule *rule)
         rule->lower(step);
 }
 
-static enum hlo_batch_use batch_use_of(const struct hlo_step *step, const struct hlo_op *op,
-                                       uint64_t left_out)
-{
-    enum hlo_batch_use use = step->batch_use;
-    for (size_t i = 0; i < op->n_operands; i++, left_out >>= 1)
-        if (!(left_out & 1) && step->lowering->slots[op->operands[i]].batch_use > use)
-            use = step->lowering->slots[op->operands[i]].batch_use;
-    return use && step->piecewise ? HLO_BATCH_PIECEWISE : use;
-}
-
-/* A polynomial in a large batch size that comes to a small number is a constant, as b - b is. */
-static bool batch_cancels(struct hlo_lowering *lowering, struct hlo_values values)
-{
-    if (values.count != 1 || fm_dtype_is_float(values.at[0]->type.dtype))
-        return false;
-    int64_t count = type_elements(values.at[0]->type);
-    const int64_t *known = count <= TENSOR_MAX_RANK ? tensor_ints(lowering->b, values.at[0]) : NULL;
-    for (int64_t i = 0; known && i < count; i++)
-        if (known[i] > lowering->batch / 2 || known[i] < -lowering->batch / 2)
-            return false;
-    return known;
-}
-
 static void bind_results(struct hlo_step *step)
 {
-    enum hlo_batch_use use = batch_use_of(step, step->op, step->size_operands);
     struct hlo_lowering *lowering = step->lowering;
-    const struct hlo_op *op = step->op, *returned = step->returned;
+    const struct hlo_op *op = step->op;
     struct hlo_values rest = {step->n_y, step->y};
     for (size_t i = 0; i < op->results.count && tensor_ok(step->b); i++) {
         struct hlo_meaning *meaning =
             bind_slot(lowering, op->first_result + (hlo_slot)i, &op->results.items[i], &rest);
         meaning->op = op;
-        meaning->batch_use = returned && returned->n_operands == op->results.count
-                                 ? lowering->slots[returned->operands[i]].batch_use
-                                 : use;
-        if (meaning->batch_use == HLO_BATCH_POLYNOMIAL && batch_cancels(lowering, meaning->values))
-            meaning->batch_use = HLO_BATCH_UNUSED;
     }
 }
 
@@ -278,22 +249,18 @@ struct hlo_values hlo_inline(struct hlo_lowering *lowering, const struct hlo_reg
     const struct hlo_op *end = lower_ops(lowering, region);
     if (!end)
         return (struct hlo_values){0};
-    lowering->step->batch_use = batch_use_of(lowering->step, end, 0);
     return operands_of(lowering, end);
 }
 
 void hlo_continue_in(struct hlo_step *step, const struct hlo_region *region)
 {
     struct hlo_lowering *lowering = step->lowering;
-    const struct hlo_op *op = step->op;
     bind_arguments(lowering, region,
                    (struct hlo_values){region->n_arguments ? step->n_x : 0, step->x});
-    for (size_t i = 0; i < region->n_arguments && i < op->n_operands; i++)
-        lowering->slots[region->arguments[i].slot].batch_use =
-            lowering->slots[op->operands[i]].batch_use;
-    if (!(step->returned = lower_ops(lowering, region)))
+    const struct hlo_op *end = lower_ops(lowering, region);
+    if (!end)
         return;
-    struct hlo_values results = operands_of(lowering, step->returned);
+    struct hlo_values results = operands_of(lowering, end);
     if (hlo_check_counts(step, step->n_x, results.count))
         step->y = results.at;
 }

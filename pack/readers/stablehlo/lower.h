@@ -11,24 +11,17 @@ struct hlo_values {
     struct value **at;
 };
 
-/* How a value is computed from the batch size. The program is tried at two large sizes only, which
- * would miss a shape such as min(b, 8) or a branch on b > 2. */
-enum hlo_batch_use { HLO_BATCH_UNUSED, HLO_BATCH_POLYNOMIAL, HLO_BATCH_PIECEWISE };
-
 struct hlo_lowering {
     const struct hlo_module *module;
     struct arena *arena;
     struct builder *b;
-    int64_t batch;      /* 0 if every size is fixed */
-    bool watches_batch; /* once is enough, at the largest size */
-    const char *batch_name;
+    int64_t batch; /* the size of batch_name */
 
     /* By slot. No function is active twice, so one array serves all. */
     struct hlo_meaning {
         struct hlo_values values;
         const struct hlo_type *type;
-        const struct hlo_op *op; /* NULL for an argument */
-        enum hlo_batch_use batch_use;
+        const struct hlo_op *op;    /* NULL for an argument */
         struct hlo_literal literal; /* a constant's, kept from one build to the next */
     } *slots;
     struct hlo_step *step; /* the innermost */
@@ -50,12 +43,6 @@ struct hlo_step {
     int detail; /* the rule's */
     size_t n_x, n_y;
     struct value **x, **y;
-    /* The results' use of the batch size is the greatest of this and of the operands', leaving out
-     * those that only give sizes: a bit for each. */
-    enum hlo_batch_use batch_use;
-    uint64_t size_operands;
-    bool piecewise;                /* the op is no polynomial */
-    const struct hlo_op *returned; /* if set, the results are this op's operands */
 };
 
 enum { HLO_ANY = -1 };
@@ -103,7 +90,7 @@ struct dims hlo_dims(struct hlo_step *step, const char *name);
 int hlo_choice(struct hlo_step *step, const char *name, const char *const *words);
 /* Sets the window's padding from `pairs`, or if that is NULL from the attribute `padding`. */
 void hlo_padding(struct hlo_step *step, struct value *pairs, struct window *window);
-/* The numbers in an operand that must be known at pack time. */
+/* The sizes in an operand that must be known at pack time. They may vary: see size.h. */
 struct dims hlo_known(struct hlo_step *step, struct value *x);
 /* The declared type of the step's result `index`, which must be a tensor. */
 struct type hlo_result_type(struct hlo_step *step, size_t index);

@@ -14,13 +14,11 @@ static void check_same_shape(struct hlo_step *step, const struct value *x, const
 
 static void lower_unary(struct hlo_step *step)
 {
-    step->piecewise = step->detail != OP_NEG;
     step->y[0] = tensor_unary(step->b, step->detail, step->x[0]);
 }
 
 static void lower_binary(struct hlo_step *step)
 {
-    step->piecewise = step->detail != OP_ADD && step->detail != OP_SUB && step->detail != OP_MUL;
     check_same_shape(step, step->x[0], step->x[1]);
     step->y[0] = tensor_binary(step->b, step->detail, step->x[0], step->x[1]);
 }
@@ -36,7 +34,6 @@ enum comparison hlo_direction(struct hlo_step *step)
 static void lower_compare(struct hlo_step *step)
 {
     const struct hlo_attribute *type = hlo_attribute(step, "compare_type");
-    step->piecewise = true;
     check_same_shape(step, step->x[0], step->x[1]);
     step->y[0] = tensor_compare(step->b, hlo_direction(step),
                                 type && hlo_is(type->text, "TOTALORDER"), step->x[0], step->x[1]);
@@ -50,14 +47,12 @@ static void lower_select(struct hlo_step *step)
 
 static void lower_clamp(struct hlo_step *step)
 {
-    step->piecewise = true;
     step->y[0] = tensor_clamp(step->b, step->x[0], step->x[1], step->x[2]);
 }
 
 static void lower_convert(struct hlo_step *step)
 {
     fm_dtype dtype = hlo_result_type(step, 0).dtype;
-    step->piecewise = fm_dtype_size(dtype) < 4; /* it may saturate */
     step->y[0] = tensor_convert(step->b, step->x[0], dtype);
 }
 

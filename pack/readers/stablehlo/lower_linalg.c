@@ -30,6 +30,8 @@ static bool read_stack(struct hlo_step *step, struct value *x, struct stack *sta
     stack->m = shape.at[shape.count - 2];
     stack->n = shape.at[shape.count - 1];
     stack->least = stack->m < stack->n ? stack->m : stack->n;
+    tensor_is_fixed(step->b, stack->m);
+    tensor_is_fixed(step->b, stack->n);
     if (stack->m > INT32_MAX || stack->n > INT32_MAX)
         tensor_fail(step->b, "%s is too large", type_text(x->type).text);
     return tensor_ok(step->b);

@@ -86,14 +86,14 @@ static bool read_features(struct hlo_step *step, struct features *features)
         tensor_fail(step->b, "the attribute epsilon is missing or not a float");
     if (!hlo_check_axis(step, step->x[0], features->axis))
         return false;
-    double count = 1;
+    int64_t count = 1;
     for (int i = 0; i < type.shape.count; i++) {
         if (i != features->axis) {
             dims_push(&features->others, i);
-            count *= (double)type.shape.at[i];
+            count = size_multiply(count, type.shape.at[i]);
         }
     }
-    features->count = tensor_float(step->b, type.dtype, count);
+    features->count = tensor_int(step->b, type.dtype, count);
     features->epsilon = tensor_float(step->b, type.dtype, (float)strtod(epsilon->text.start, NULL));
     return true;
 }

@@ -147,6 +147,7 @@ static void lower_bit_generator(struct hlo_step *step)
         type.shape = hlo_known(step, step->x[1]);
     /* Has the builder check the shape before it is multiplied out. */
     tensor_broadcast_to(b, tensor_int(b, FM_U64, 0), type.shape);
+    tensor_is_fixed(b, type_elements(type));
     int64_t n_words = type_elements(given);
     if (given.dtype != FM_U64 || given.shape.count != 1 || n_words < 2 || n_words > 3)
         tensor_fail(b, "the state must be two or three u64, not %s", type_text(given).text);

@@ -62,7 +62,6 @@ static void lower_while(struct hlo_step *step)
     struct hlo_values initial = {step->n_x, step->x};
     if (!hlo_check_counts(step, step->n_x, step->n_x))
         return;
-    step->piecewise = true;
     struct region *condition = build_region(step, &step->op->regions[0], &initial);
     struct region *body = build_region(step, &step->op->regions[1], &initial);
     tensor_while(step->b, step->n_x, step->x, condition, body, step->y);
@@ -92,15 +91,13 @@ static void choose_branch(struct hlo_step *step, struct value *index)
         return;
     }
     /* Other branches may be for other platforms, with calls that we would refuse. */
-    bool uses_batch = step->lowering->slots[op->operands[0]].batch_use;
-    const int64_t *known = uses_batch ? NULL : tensor_ints(step->b, index);
+    const int64_t *known = tensor_ints(step->b, index);
     if (known) {
         size_t chosen = (uint64_t)*known < op->n_regions ? (size_t)*known : op->n_regions - 1;
         step->n_x = 0;
         hlo_continue_in(step, &op->regions[chosen]);
         return;
     }
-    step->piecewise = true;
     if (step->lowering->in_combiner) {
         select_among_branches(step, index);
         return;

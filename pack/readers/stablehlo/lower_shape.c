@@ -102,7 +102,6 @@ static void lower_real_dynamic_slice(struct hlo_step *step)
         step->y[0] = tensor_slice(b, step->x[0], start, limit, strides);
         return;
     }
-    step->size_operands |= 1 << 2;
     struct dims shape = hlo_known(step, sizes);
     for (int i = 0; i < strides.count; i++) {
         /* A constant start shows that the rows of a batch stay where they are. */
@@ -170,15 +169,12 @@ static void lower_gather(struct hlo_step *step)
 
 static void lower_dimension_size(struct hlo_step *step)
 {
-    int64_t axis = hlo_integer(step, "dimension"), batch = step->lowering->batch;
+    int64_t axis = hlo_integer(step, "dimension");
     if (!hlo_check_axis(step, step->x[0], axis))
         return;
     int64_t size = step->x[0]->type.shape.at[axis];
-    if (size > INT32_MAX)
-        tensor_fail(step->b, "the size %lld does not fit its i32 result", (long long)size);
-    step->size_operands = 1;
-    if (batch && step->lowering->watches_batch && size >= batch)
-        step->batch_use = HLO_BATCH_POLYNOMIAL;
+    if (size_most(size) > INT32_MAX && !size_is_open(size))
+        tensor_fail(step->b, "the size %s does not fit its i32 result", size_text(size).text);
     step->y[0] = tensor_int(step->b, FM_I32, size);
 }
 

@@ -92,20 +92,10 @@ static struct numbers numbers_of(struct hlo_step *step, const char *name)
 
 static struct numbers known_numbers(struct hlo_step *step, struct value *x)
 {
-    struct hlo_lowering *lowering = step->lowering;
     struct numbers numbers = {0};
-    for (size_t i = 0; i < step->op->n_operands; i++) {
-        const struct hlo_meaning *operand = &lowering->slots[step->op->operands[i]];
-        if (!operand->values.count || *operand->values.at != x)
-            continue;
-        step->size_operands |= i < 64 ? UINT64_C(1) << i : 0;
-        if (operand->batch_use == HLO_BATCH_PIECEWISE)
-            tensor_fail(step->b, "a size here depends on how large %s is. Fix that with --dim %s=N",
-                        lowering->batch_name, lowering->batch_name);
-    }
     if (fm_dtype_is_float(x->type.dtype) || type_elements(x->type) > 2 * TENSOR_MAX_RANK)
         tensor_fail(step->b, "%s is not a short list of sizes", type_text(x->type).text);
-    const int64_t *known = tensor_ok(step->b) ? tensor_ints(step->b, x) : NULL;
+    const int64_t *known = tensor_ok(step->b) ? tensor_known_sizes(step->b, x) : NULL;
     if (!known)
         tensor_fail(step->b, "a size here depends on the values of the inputs, but every shape "
                              "must be known when packing");

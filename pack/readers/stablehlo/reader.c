@@ -61,7 +61,8 @@ static void add_input(struct reader *reader, const struct hlo_type *declared, co
         if (type.shape.at[axis] != HLO_DYNAMIC)
             continue;
         size_t index = inputs->sizes_used++;
-        if ((type.shape.at[axis] = hlo_size(&reader->sizes, index, lowering->batch)) < 0)
+        type.shape.at[axis] = hlo_size(&reader->sizes, index, lowering->b, lowering->batch);
+        if (type.shape.at[axis] < 0)
             tensor_fail(lowering->b, "the size %.*s does not come to a number from 0 to %d",
                         HLO_SHOWN(reader->sizes.expressions[index]), INT32_MAX);
     }
@@ -109,7 +110,7 @@ static bool build(struct builder *b, int64_t batch, void *context)
     struct hlo_step entry = {
         .lowering = lowering, .op = reader->entry, .inlined = reader->entry->regions};
     lowering->b = b;
-    lowering->batch = lowering->batch_name ? batch : 0;
+    lowering->batch = batch;
     lowering->n_ops = 0;
     lowering->unsupported = NULL;
     entry.place = arena_format(lowering->arena, "line %zu: @main", reader->entry->line);
@@ -121,12 +122,7 @@ static bool build(struct builder *b, int64_t batch, void *context)
                                              hlo_inline(lowering, entry.inlined, inputs)));
     if (lowering->unsupported)
         hlo_list_unsupported(&reader->module, lowering->unsupported, reader->error);
-    if (entry.batch_use == HLO_BATCH_PIECEWISE)
-        tensor_fail(b, "a result depends on how large %s is. Fix that with --dim %s=N",
-                    lowering->batch_name, lowering->batch_name);
     lowering->step = NULL;
-    /* A build that fails may be tried again with fewer rows. */
-    lowering->watches_batch &= !tensor_ok(b);
     return tensor_ok(b);
 }
 
@@ -145,7 +141,7 @@ static void choose_platform(struct reader *reader, const struct source *source)
         if (supported)
             return;
     }
-    reader->platform = option ? option->size : 0;
+    reader->platform = option ? option->least : 0;
 }
 
 static bool find_entry(struct reader *reader, struct error *error)
@@ -183,13 +179,11 @@ bool read_stablehlo(const struct source *source, struct tensor_model *model)
     reader->lowering = (struct hlo_lowering){
         .module = &reader->module,
         .arena = source->arena,
-        .batch_name = reader->sizes.batch_name,
         .slots = arena_array(source->arena, reader->module.n_slots, sizeof(struct hlo_meaning))};
     if (!reader->lowering.slots)
         return fail_memory(source->error);
     if (reader->has_platform_index)
         choose_platform(reader, source);
-    reader->lowering.watches_batch = true;
     *model = (struct tensor_model){.build = build,
                                    .context = reader,
                                    .batch_name = reader->sizes.batch_name,

@@ -4,7 +4,6 @@
 #include "pack/readers/stablehlo/sizes.h"
 
 #include <ctype.h>
-#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -27,13 +26,14 @@ static struct hlo_text name_at(const char *at)
 
 /*   sum    = ["-"] product (("+" | "-") product)*
  *   product = power ("*" power)*
- *   power  = (number | name | name "(" sum "," sum ")") ["^" number]
- * Sizes are i32 in the program, so doubles hold them exactly, and cannot overflow. */
+ *   power  = (number | name | name "(" sum "," sum ")") ["^" number] */
 struct evaluator {
     const struct hlo_sizes *sizes;
     int64_t batch;
     const char *at;
     int depth;
+    struct builder *b;
+    bool failed;
 };
 
 static bool take(struct evaluator *evaluator, char symbol)
@@ -44,60 +44,75 @@ static bool take(struct evaluator *evaluator, char symbol)
     return found;
 }
 
-static double evaluate_sum(struct evaluator *evaluator);
+static int64_t evaluate_sum(struct evaluator *evaluator);
 
-static double evaluate_function(struct evaluator *evaluator, struct hlo_text name)
+/* Sizes are i32 in the program. */
+static int64_t checked(struct evaluator *evaluator, bool good, int64_t size)
 {
-    if (++evaluator->depth > HLO_MAX_NESTING)
-        return NAN;
-    double x = evaluate_sum(evaluator), y = take(evaluator, ',') ? evaluate_sum(evaluator) : NAN;
-    evaluator->depth--;
-    if (!take(evaluator, ')') || isnan(x + y))
-        return NAN;
-    return hlo_is(name, "floordiv") ? floor(x / y)
-           : hlo_is(name, "mod")    ? x - y * floor(x / y)
-           : hlo_is(name, "max")    ? fmax(x, y)
-           : hlo_is(name, "min")    ? fmin(x, y)
-                                    : NAN;
+    good = good &&
+           (size_is_open(size) || (size_most(size) <= INT32_MAX && size_least(size) >= INT32_MIN));
+    evaluator->failed |= !good;
+    return good ? size : 1;
 }
 
-static double evaluate_atom(struct evaluator *evaluator)
+static int64_t evaluate_function(struct evaluator *evaluator, struct hlo_text name)
+{
+    if (++evaluator->depth > HLO_MAX_NESTING)
+        return checked(evaluator, false, 0);
+    int64_t x = evaluate_sum(evaluator);
+    int64_t y = take(evaluator, ',') ? evaluate_sum(evaluator) : checked(evaluator, false, 0);
+    evaluator->depth--;
+    bool closed = take(evaluator, ')');
+    if (hlo_is(name, "max") || hlo_is(name, "min"))
+        return checked(evaluator, closed, hlo_is(name, "max") ? size_max(x, y) : size_min(x, y));
+    return checked(evaluator,
+                   closed && size_least(y) > 0 && (hlo_is(name, "mod") || hlo_is(name, "floordiv")),
+                   hlo_is(name, "mod") ? size_remainder(x, y) : size_divide(x, y));
+}
+
+static int64_t evaluate_atom(struct evaluator *evaluator)
 {
     struct hlo_text name = name_at(evaluator->at + strspn(evaluator->at, " "));
     const struct dim_option *option = hlo_dim_option(evaluator->sizes->source, name);
     evaluator->at = name.start + name.length;
     if (!name.length || isdigit((unsigned char)*name.start))
-        return name.length ? strtod(name.start, NULL) : NAN;
+        return checked(evaluator, name.length && name.length <= 10, strtoll(name.start, NULL, 10));
     if (take(evaluator, '('))
         return evaluate_function(evaluator, name);
-    return (double)(option ? option->size : evaluator->batch);
+    return checked(evaluator, true,
+                   option ? tensor_symbol(evaluator->b, option->name, option->least, option->most)
+                          : evaluator->batch);
 }
 
-static double evaluate_product(struct evaluator *evaluator)
+static int64_t evaluate_product(struct evaluator *evaluator)
 {
-    double product = 1;
+    enum { HIGHEST_POWER = 31 };
+    int64_t product = 1;
     do {
-        double factor = evaluate_atom(evaluator);
-        product *= take(evaluator, '^') ? pow(factor, evaluate_atom(evaluator)) : factor;
+        int64_t factor = evaluate_atom(evaluator);
+        int64_t power = take(evaluator, '^') ? evaluate_atom(evaluator) : 1;
+        for (power = checked(evaluator, power <= HIGHEST_POWER, power); power > 0; power--)
+            product = checked(evaluator, true, size_multiply(product, factor));
     } while (take(evaluator, '*'));
     return product;
 }
 
-static double evaluate_sum(struct evaluator *evaluator)
+static int64_t evaluate_sum(struct evaluator *evaluator)
 {
-    double sum = 0;
+    int64_t sum = 0;
     bool minus = take(evaluator, '-');
     do
-        sum += (minus ? -1 : 1) * evaluate_product(evaluator);
+        sum = checked(evaluator, true,
+                      (minus ? size_subtract : size_add)(sum, evaluate_product(evaluator)));
     while ((minus = take(evaluator, '-')) || take(evaluator, '+'));
     return sum;
 }
 
-int64_t hlo_size(const struct hlo_sizes *sizes, size_t index, int64_t batch)
+int64_t hlo_size(const struct hlo_sizes *sizes, size_t index, struct builder *b, int64_t batch)
 {
-    struct evaluator evaluator = {sizes, batch, sizes->expressions[index].start, 0};
-    double size = evaluate_sum(&evaluator);
-    return size >= 0 && size <= INT32_MAX ? (int64_t)size : -1;
+    struct evaluator evaluator = {sizes, batch, sizes->expressions[index].start, .b = b};
+    int64_t size = evaluate_sum(&evaluator);
+    return evaluator.failed || size_least(size) < 0 ? -1 : size;
 }
 
 /* The list of shapes in the entry's first assertion, or NULL. */
@@ -231,7 +246,7 @@ static bool choose_batch(struct hlo_sizes *sizes, const struct variables *variab
     if (*missing.message)
         return fail(source->error,
                     "only one symbolic size can stay open, and only as the first axis of inputs. "
-                    "Pack with%s",
+                    "Pack with%s, where each N is a size, or bounds such as 1..512",
                     missing.message);
     return true;
 }

@@ -4,6 +4,7 @@
 
 #include "pack/readers/stablehlo/syntax.h"
 #include "pack/source.h"
+#include "pack/tensor/builder.h"
 
 #define HLO_PLATFORM_INDEX "_platform_index"
 
@@ -19,7 +20,7 @@ struct hlo_sizes {
 bool hlo_read_sizes(const struct hlo_region *entry, const struct source *source,
                     bool has_platform_index, struct hlo_sizes *sizes);
 /* The value of expression `index`, or -1 if it is not a size. */
-int64_t hlo_size(const struct hlo_sizes *sizes, size_t index, int64_t batch);
+int64_t hlo_size(const struct hlo_sizes *sizes, size_t index, struct builder *b, int64_t batch);
 const struct dim_option *hlo_dim_option(const struct source *source, struct hlo_text name);
 
 #endif

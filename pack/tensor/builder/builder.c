@@ -64,8 +64,12 @@ bool check_type(struct builder *b, struct type type)
         return false;
     int64_t elements = 1;
     for (int i = 0; i < type.shape.count; i++) {
-        int64_t size = type.shape.at[i];
-        if (!require(b, size >= 0, "%s has a negative size", type_text(type).text) ||
+        int64_t size = type.shape.at[i], least = size_least(size);
+        if (!size_is_valid(size))
+            return tensor_is_fixed(b, size);
+        size = size_is_open(size) ? least : size_most(size);
+        if (!require(b, least >= 0, "%s %s a negative size", type_text(type).text,
+                     dims_vary(type.shape) ? "can have, within the bounds of --dim," : "has") ||
             !require(b, size <= TENSOR_MAX_SIZE / elements, "%s is too large",
                      type_text(type).text))
             return false;
@@ -76,6 +80,7 @@ bool check_type(struct builder *b, struct type type)
 
 bool check_same_type(struct builder *b, struct type expected, const struct value *x)
 {
+    note_mismatches(b, expected.shape, x->type.shape);
     return require(b, type_equal(expected, x->type), "expected %s, not %s",
                    type_text(expected).text, type_text(x->type).text);
 }
@@ -119,8 +124,9 @@ bool check_list(struct builder *b, const char *what, struct dims *list, int rank
                  list->count))
         return false;
     for (int i = 0; i < rank; i++)
-        if (!require(b, list->at[i] >= least && list->at[i] <= TENSOR_MAX_SIZE,
-                     "%s: %" PRId64 " is out of range", what, list->at[i]))
+        if (!require(b,
+                     size_least(list->at[i]) >= least && size_most(list->at[i]) <= TENSOR_MAX_SIZE,
+                     "%s: %s is out of range", what, size_text(list->at[i]).text))
             return false;
     return true;
 }
@@ -206,9 +212,10 @@ void add_op(struct builder *b, struct op op, const struct type *types, struct va
 
 struct value *add_simple_op(struct builder *b, struct op op, struct type type)
 {
-    struct value *result;
     op.n_results = 1;
-    add_op(b, op, &type, &result);
+    struct value *result = fold_sizes(b, &op, type);
+    if (!result)
+        add_op(b, op, &type, &result);
     return result;
 }
 
@@ -270,6 +277,8 @@ void tensor_output(struct builder *b, const char *name, struct value *x)
 
 struct value *tensor_constant(struct builder *b, struct type type, const void *contents)
 {
+    if (dims_vary(type.shape))
+        return tensor_fail(b, "%s is too large", type_text(type).text);
     if (!contents && check_type(b, type) && type_elements(type) > 0)
         return tensor_fail(b, "a constant has no contents");
     return add_simple_op(b, (struct op){OP_CONSTANT, .contents = contents ? contents : ""}, type);
@@ -286,11 +295,15 @@ static struct value *scalar_constant(struct builder *b, fm_dtype dtype, fm_dtype
 
 struct value *tensor_float(struct builder *b, fm_dtype dtype, double number)
 {
+    if (number > 0 && number < 0x1p63 && !tensor_is_fixed(b, (int64_t)number))
+        return &b->harmless;
     return scalar_constant(b, dtype, FM_F64, scalar_from_double(FM_F64, number));
 }
 
 struct value *tensor_int(struct builder *b, fm_dtype dtype, int64_t number)
 {
+    if (size_varies(number))
+        return tensor_convert(b, tensor_reshape(b, tensor_sizes(b, DIMS(number)), NO_DIMS), dtype);
     return scalar_constant(b, dtype, FM_I64, (scalar)number);
 }
 

@@ -101,6 +101,8 @@ void tensor_call(struct builder *b, const struct kernel_call *call, size_t n_ope
         for (size_t i = 0; i < n_operands; i++)
             check_batch(b, call->batch_rank, types[0], operands[i]->type);
     }
+    for (int i = 0; i < call->parameters.count && i < TENSOR_MAX_RANK; i++)
+        tensor_is_fixed(b, call->parameters.at[i]);
     bool fits = call->scratch_size <= TENSOR_MAX_SIZE && call->parameters.count <= TENSOR_MAX_RANK;
     for (int i = 0; fits && i < call->parameters.count; i++)
         fits = call->parameters.at[i] >= INT32_MIN && call->parameters.at[i] <= INT32_MAX;
@@ -120,6 +122,7 @@ struct value *tensor_forest(struct builder *b, const struct forest *forest, stru
                      (rows->type.dtype == FM_F32 || rows->type.dtype == FM_F64),
                  "a forest takes a matrix of f32 or f64, not %s", type_text(rows->type).text))
         return &b->harmless;
+    tensor_is_fixed(b, rows->type.shape.at[1]);
     struct op op = {OP_FOREST, .n_operands = 1, .operands = &rows, .forest = forest};
     struct dims shape = DIMS(rows->type.shape.at[0], forest->n_outputs);
     return add_simple_op(b, op, (struct type){FM_F64, shape});

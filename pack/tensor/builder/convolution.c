@@ -50,12 +50,13 @@ static bool check_convolution(struct builder *b, const struct value *x, const st
     struct dims weights = dims_picked(kernel->type.shape, c->kernel_axes);
     int64_t groups = c->feature_groups * c->batch_groups;
     c->window.size = dims_picked(weights, dims_range(2, rank));
-    return require(b,
-                   input.at[0] % c->batch_groups == 0 && input.at[1] % c->feature_groups == 0 &&
-                       input.at[1] / c->feature_groups == weights.at[1] &&
-                       weights.at[0] % groups == 0,
-                   "the kernel %s does not fit the input %s in %" PRId64 " groups",
-                   type_text(kernel->type).text, type_text(x->type).text, groups);
+    return tensor_is_fixed(b, input.at[1]) && tensor_is_fixed(b, dims_product(weights)) &&
+           require(
+               b,
+               size_divides(c->batch_groups, input.at[0]) && input.at[1] % c->feature_groups == 0 &&
+                   input.at[1] / c->feature_groups == weights.at[1] && weights.at[0] % groups == 0,
+               "the kernel %s does not fit the input %s in %" PRId64 " groups",
+               type_text(kernel->type).text, type_text(x->type).text, groups);
 }
 
 /* [batch, position..., group, output feature, tap..., input feature] */
@@ -66,7 +67,8 @@ static struct value *input_view(struct builder *b, struct value *x, const struct
     struct dims taps = dims_range(1, feature);
     x = add_windows(b, x, tensor_int(b, x->type.dtype, 0), widen_window(c->window), taps);
     struct dims shape = x->type.shape;
-    int64_t batch = shape.at[0] / c->batch_groups, n_inputs = shape.at[feature] / c->feature_groups;
+    int64_t batch = size_divide(shape.at[0], c->batch_groups),
+            n_inputs = shape.at[feature] / c->feature_groups;
     bool by_batch = c->batch_groups > 1;
 
     struct index_map map = identity_map(2 * spatial + 4);
@@ -111,9 +113,10 @@ static int64_t phased_size(const struct value *x, const struct window *w, int i,
 {
     int64_t phases = w->base_dilation.at[i], size = x->type.shape.at[1 + i];
     if (phases == 1 || phases > room || w->size.at[i] < phases || size == 0 ||
-        w->stride.at[i] != 1 || w->window_dilation.at[i] != 1)
+        size_varies(w->pad_low.at[i]) || w->stride.at[i] != 1 || w->window_dilation.at[i] != 1)
         return 0;
-    return w->pad_low.at[i] + (size - 1) * phases + w->pad_high.at[i] - w->size.at[i] + 2;
+    int64_t padding = size_add(w->pad_low.at[i], w->pad_high.at[i]);
+    return size_add(size_add(size_multiply(size, phases), padding), 2 - phases - w->size.at[i]);
 }
 
 /* In a transposed convolution, most taps fall between the inputs. The outputs of each phase use
@@ -123,14 +126,14 @@ static struct value *convolve(struct builder *b, struct value *x, struct value *
 {
     const struct window w = c.window;
     int i = 0, rank = x->type.shape.count;
-    while (i < w.size.count && phased_size(x, &w, i, room) <= 0)
+    while (i < w.size.count && size_most(phased_size(x, &w, i, room)) <= 0)
         i++;
     if (b->failed)
         return &b->harmless;
     if (i == w.size.count)
         return convolve_directly(b, x, kernel, &c);
     int64_t size = phased_size(x, &w, i, room), phases = w.base_dilation.at[i];
-    int64_t each = divide_up(size, phases);
+    int64_t each = size_divide_up(size, phases);
     struct value *parts[MAX_PHASES];
     struct dims start = dims_repeat(rank, 0), stride = dims_repeat(rank, 1), shape = NO_DIMS;
     stride.at[1 + i] = phases;
@@ -140,7 +143,8 @@ static struct value *convolve(struct builder *b, struct value *x, struct value *
             ((w.pad_low.at[i] - phase) % phases + phases) % phases;
         int64_t taps = c.window.size.at[i] = divide_up(w.size.at[i] - first_tap, phases);
         int64_t low = c.window.pad_low.at[i] = (w.pad_low.at[i] - phase - first_tap) / phases;
-        c.window.pad_high.at[i] = each + taps - 1 - x->type.shape.at[1 + i] - low;
+        c.window.pad_high.at[i] =
+            size_subtract(size_add(each, taps - 1 - low), x->type.shape.at[1 + i]);
         struct value *part = convolve(
             b, x, tensor_slice(b, kernel, start, kernel->type.shape, stride), c, room / phases);
         shape = part->type.shape;
@@ -148,7 +152,7 @@ static struct value *convolve(struct builder *b, struct value *x, struct value *
         parts[phase] = tensor_reshape(
             b, part, dims_joined(stacked, dims_picked(shape, dims_range(2 + i, rank))));
     }
-    shape.at[1 + i] = each * phases;
+    shape.at[1 + i] = size_multiply(each, phases);
     x = tensor_reshape(b, tensor_concat(b, (size_t)phases, parts, 2 + i), shape);
     return tensor_slice_axis(b, x, 1 + i, 0, size);
 }

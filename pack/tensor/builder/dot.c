@@ -24,15 +24,44 @@ struct value *add_dot(struct builder *b, struct value *x, struct value *y,
     return add_simple_op(b, op, type);
 }
 
-static struct value *dot_as_tree(struct builder *b, struct value *x, struct value *y, int n_axes)
+struct factors {
+    struct value *x, *y;
+    int n_axes;
+};
+
+static struct value *dot_of_kind(struct builder *b, int kind, const void *context)
 {
-    int64_t width = tree_width(x->type.shape);
+    const struct factors *factors = context;
+    struct value *x = factors->x, *y = factors->y;
+    int n_axes = factors->n_axes;
+    int64_t width = tree_widths[kind];
+    if (!width)
+        return add_dot(b, x, y, (struct reduction){.n_axes = n_axes});
     struct value *part = tree_part(b, x, width), *rest = tree_rest(b, x, width);
     part = add_dot(b, part, tree_part(b, y, width), (struct reduction){n_axes + 1, true, OP_ADD});
-    if (type_elements(rest->type) == 0)
+    if (type_elements(rest->type) == 0 || b->failed)
         return part;
+    int64_t has_rest = size_at_least(rest->type.shape.at[rest->type.shape.count - 1], 1);
     rest = add_dot(b, rest, tree_rest(b, y, width), (struct reduction){.n_axes = n_axes});
-    return tensor_binary(b, OP_ADD, part, rest);
+    rest = tensor_binary(b, OP_ADD, part, rest);
+    /* Adding an empty sum would lose the sign of a zero. */
+    return has_rest == 1 ? rest : tensor_select(b, tensor_int(b, FM_BOOL, has_rest), rest, part);
+}
+
+static struct value *dot_in_order(struct builder *b, int as_tree, const void *context)
+{
+    const struct factors *factors = context;
+    return choose_by_size(b, as_tree ? tree_kind(factors->x->type.shape) : 0, TREE_KINDS,
+                          dot_of_kind, context);
+}
+
+/* With one column there may be nothing to vectorise across but the sum itself. A row of an open
+ * batch has the same bits in any batch, so those never count as one column. */
+static int64_t sums_as_tree(struct dims shape, int64_t columns)
+{
+    if (columns == 0 || size_is_open(columns) || tree_kind(shape) == 0)
+        return 0;
+    return size_at_least(1, columns);
 }
 
 /* x over the whole index space, given where its batch, free and contracted axes begin there. */
@@ -56,8 +85,10 @@ struct value *tensor_dot(struct builder *b, struct value *lhs, struct value *rhs
     struct dims left_used = dims_joined(d->lhs_batch, d->lhs_contract);
     struct dims right_used = dims_joined(d->rhs_batch, d->rhs_contract);
     if (!check_axes(b, "the left operand's axes", left_used, left.count) ||
-        !check_axes(b, "the right operand's axes", right_used, right.count) ||
-        !require(b,
+        !check_axes(b, "the right operand's axes", right_used, right.count))
+        return &b->harmless;
+    note_mismatches(b, dims_picked(left, left_used), dims_picked(right, right_used));
+    if (!require(b,
                  d->lhs_batch.count == d->rhs_batch.count &&
                      dims_equal(dims_picked(left, left_used), dims_picked(right, right_used)),
                  "the batch or contracted sizes of %s and %s differ", type_text(lhs->type).text,
@@ -74,8 +105,7 @@ struct value *tensor_dot(struct builder *b, struct value *lhs, struct value *rhs
                  d->rhs_contract);
     if (b->failed)
         return &b->harmless;
-    /* With one column there may be nothing to vectorise across but the sum itself. */
-    if (n_axes > 0 && dims_product(columns) == 1 && tree_width(shape))
-        return tensor_convert(b, dot_as_tree(b, lhs, rhs, n_axes), dtype);
-    return tensor_convert(b, add_dot(b, lhs, rhs, (struct reduction){.n_axes = n_axes}), dtype);
+    int64_t as_tree = n_axes > 0 ? sums_as_tree(shape, dims_product(columns)) : 0;
+    return tensor_convert(
+        b, choose_by_size(b, as_tree, 2, dot_in_order, &(struct factors){lhs, rhs, n_axes}), dtype);
 }

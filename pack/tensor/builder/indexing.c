@@ -36,7 +36,7 @@ static bool check_window_fits(struct builder *b, const struct value *x, struct d
 {
     bool fits = window.count == x->type.shape.count;
     for (int i = 0; fits && i < window.count; i++)
-        fits = window.at[i] >= 0 && window.at[i] <= x->type.shape.at[i];
+        fits = size_least(window.at[i]) >= 0 && size_never_above(window.at[i], x->type.shape.at[i]);
     return require(b, fits, "a window of %s does not fit in %s",
                    type_text((struct type){x->type.dtype, window}).text, type_text(x->type).text);
 }
@@ -47,8 +47,8 @@ static void clamp_shifts(struct builder *b, const struct value *x, struct places
     struct dims axes = places->map.shifted;
     places->map.shifted = NO_DIMS;
     for (int i = 0; i < axes.count; i++) {
-        int64_t most = x->type.shape.at[axes.at[i]] - places->window.at[axes.at[i]];
-        if (most > 0)
+        int64_t most = size_subtract(x->type.shape.at[axes.at[i]], places->window.at[axes.at[i]]);
+        if (size_most(most) > 0)
             add_shift(places, axes.at[i], clamp_shift(b, places->shifts[i], most));
     }
 }
@@ -174,6 +174,28 @@ static struct dims window_axes(const struct indexing *d, int rank)
     return axes_except(rank, dims_joined(d->collapsed_dims, d->operand_batching_dims));
 }
 
+/* A shift that only counts, within bounds and along axes that are still free, goes into the map. */
+static bool absorb_shift(const struct value *x, struct places *places, int64_t axis,
+                         const struct value *shift)
+{
+    struct ramp ramp;
+    int64_t most = size_subtract(x->type.shape.at[axis], places->window.at[axis]);
+    if (!find_ramp(shift, &ramp) || !ramp_is_within(&ramp, shift->type.shape, 0, most))
+        return false;
+    struct index_map map = places->map;
+    map.start.at[axis] = ramp.start;
+    for (int i = 0; i < ramp.steps.count; i++) {
+        if (ramp.steps.at[i] == 0)
+            continue;
+        if (map.axis.at[i] >= 0)
+            return false;
+        map.axis.at[i] = axis;
+        map.step.at[i] = ramp.steps.at[i];
+    }
+    places->map = map;
+    return true;
+}
+
 /* The index space is the indices' axes, then the window's. */
 static void index_places(struct builder *b, const struct value *x, struct value *indices,
                          const struct indexing *d, struct dims window, struct places *places)
@@ -191,9 +213,19 @@ static void index_places(struct builder *b, const struct value *x, struct value 
         int64_t axis = d->indices_batching_dims.at[i];
         places->map.axis.at[axis - (axis > d->index_vector_dim)] = d->operand_batching_dims.at[i];
     }
-    for (int i = 0; i < d->index_map.count; i++)
-        add_shift(places, d->index_map.at[i],
-                  tensor_reshape(b, tensor_slice_axis(b, indices, batch.count, i, i + 1), batch));
+    struct value *shifts[TENSOR_MAX_RANK];
+    struct dims left = NO_DIMS;
+    for (int i = 0; i < d->index_map.count; i++) {
+        shifts[i] = tensor_reshape(b, tensor_slice_axis(b, indices, batch.count, i, i + 1), batch);
+        if (b->failed || !absorb_shift(x, places, d->index_map.at[i], shifts[i]))
+            dims_push(&left, i);
+    }
+    for (int k = 0; k < left.count; k++) {
+        int64_t i = left.at[k];
+        if (left.count < d->index_map.count)
+            shifts[i] = tensor_reshape(b, column_alone(b, indices, i), batch);
+        add_shift(places, d->index_map.at[i], shifts[i]);
+    }
 }
 
 struct value *tensor_gather(struct builder *b, struct value *x, struct value *indices,
@@ -225,7 +257,7 @@ static struct value *within_bounds(struct builder *b, const struct value *x,
     for (int i = 0; i < places->map.shifted.count; i++) {
         int64_t axis = places->map.shifted.at[i];
         struct value *most =
-            tensor_int(b, FM_U64, x->type.shape.at[axis] - places->window.at[axis]);
+            tensor_int(b, FM_U64, size_subtract(x->type.shape.at[axis], places->window.at[axis]));
         struct value *shift = tensor_convert(b, places->shifts[i], FM_U64);
         valid = tensor_binary(b, OP_AND, valid, tensor_compare(b, COMPARE_LE, false, shift, most));
     }

@@ -18,6 +18,16 @@ struct name_list {
     size_t count, capacity;
 };
 
+/* By slot. A tied one has turned out to be a formula in the others, which is then its size. */
+struct symbols {
+    int count;
+    struct symbol {
+        const char *name;
+        int64_t least, most, size;
+        bool tied;
+    } at[SIZE_MAX_SYMBOLS];
+};
+
 struct builder {
     struct arena *arena;
     struct error *error;
@@ -30,6 +40,8 @@ struct builder {
     struct value_list outputs;
     struct name_list input_names, output_names;
     struct evaluator evaluator;
+    struct symbols symbols;
+    bool has_new_tie; /* the build failed, but may succeed if begun with these symbols */
     struct value harmless;
     struct region harmless_region;
 };
@@ -68,14 +80,39 @@ void fill_harmless(struct builder *b, size_t count, struct value **results);
 void reopen_region(struct builder *b, struct region *region);
 
 struct index_map identity_map(int rank);
+struct index_map compose_maps(const struct index_map *inner, struct index_map outer);
 struct value *add_view(struct builder *b, struct value *x, struct index_map map, struct dims shape);
 /* Appends an axis for each of `axes`, along which the window slides. It has been checked. */
 struct value *add_windows(struct builder *b, struct value *x, struct value *padding,
                           struct window window, struct dims axes);
 bool check_window(struct builder *b, struct window *window, int rank);
 
-/* A long last axis is reduced as a tree of this width, or 0; the rest of it in plain order. */
-int64_t tree_width(struct dims shape);
+/* sizes.c. Tell it of sizes that differ before failing because of them. */
+void note_mismatch(struct builder *b, int64_t x, int64_t y);
+void note_mismatches(struct builder *b, struct dims x, struct dims y);
+bool holds_sizes(const struct value *x);
+struct value *fold_sizes(struct builder *b, const struct op *op, struct type type); /* or NULL */
+/* Builds the branches that `index`, a size from 0 to count - 1, can choose. */
+enum { MAX_SIZE_BRANCHES = 4 };
+typedef struct value *size_branch(struct builder *b, int index, const void *context);
+struct value *choose_by_size(struct builder *b, int64_t index, int count, size_branch *branch,
+                             const void *context);
+
+/* ramp.c: integers that are start + the sum of steps.at[i] * (their index along axis i). */
+struct ramp {
+    int64_t start;
+    struct dims steps;
+};
+bool find_ramp(const struct value *x, struct ramp *ramp);
+/* One position of the last axis, computed without the others, so that those can be dropped. */
+struct value *column_alone(struct builder *b, struct value *x, int64_t column);
+bool ramp_is_within(const struct ramp *ramp, struct dims space, int64_t low, int64_t high);
+
+/* A long last axis is reduced as a tree, and the rest of it in plain order. Its length decides the
+ * width, also when that varies, so that the bits are those of a program fixed at that length. */
+enum { TREE_KINDS = 4 };
+extern const int64_t tree_widths[TREE_KINDS]; /* 0 for no tree */
+int64_t tree_kind(struct dims shape);         /* a size */
 struct value *tree_part(struct builder *b, struct value *x, int64_t width);
 struct value *tree_rest(struct builder *b, struct value *x, int64_t width);
 

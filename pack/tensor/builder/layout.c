@@ -1,6 +1,4 @@
 /* Ops that move elements to places known at pack time. */
-#include <inttypes.h>
-
 #include "pack/tensor/builder/internal.h"
 
 struct index_map identity_map(int rank)
@@ -9,17 +7,20 @@ struct index_map identity_map(int rank)
         .start = dims_repeat(rank, 0), .axis = dims_range(0, rank), .step = dims_repeat(rank, 1)};
 }
 
-static struct index_map compose(const struct index_map *inner, struct index_map outer)
+struct index_map compose_maps(const struct index_map *inner, struct index_map outer)
 {
     struct dims start = inner->start;
-    for (int i = 0; i < inner->axis.count; i++)
-        if (inner->axis.at[i] >= 0)
-            start.at[inner->axis.at[i]] += outer.start.at[i] * inner->step.at[i];
+    for (int i = 0; i < inner->axis.count; i++) {
+        int64_t axis = inner->axis.at[i];
+        if (axis >= 0)
+            start.at[axis] =
+                size_add(start.at[axis], size_multiply(outer.start.at[i], inner->step.at[i]));
+    }
     outer.start = start;
     for (int i = 0; i < outer.axis.count; i++) {
         int64_t middle = outer.axis.at[i];
         outer.axis.at[i] = middle < 0 ? -1 : inner->axis.at[middle];
-        outer.step.at[i] *= middle < 0 ? 0 : inner->step.at[middle];
+        outer.step.at[i] = middle < 0 ? 0 : size_multiply(outer.step.at[i], inner->step.at[middle]);
     }
     return outer;
 }
@@ -38,7 +39,7 @@ struct value *add_view(struct builder *b, struct value *x, struct index_map map,
     if (type_elements(type) == 0)
         map.start = dims_repeat(map.start.count, 0);
     if (x->op && x->op->code == OP_VIEW) {
-        map = compose(x->op->map, map);
+        map = compose_maps(x->op->map, map);
         x = x->op->operands[0];
     }
     bool unchanged = dims_equal(shape, x->type.shape);
@@ -65,6 +66,7 @@ struct value *tensor_broadcast(struct builder *b, struct value *x, struct dims s
         if (x->type.shape.at[i] == 1)
             continue;
         fits = x->type.shape.at[i] == shape.at[axes.at[i]];
+        note_mismatch(b, x->type.shape.at[i], shape.at[axes.at[i]]);
         map.axis.at[axes.at[i]] = i;
     }
     if (!fits)
@@ -112,9 +114,9 @@ struct value *tensor_reshape(struct builder *b, struct value *x, struct dims sha
     for (int i = 0, from = 0; is_view && i < shape.count; i++) {
         if (shape.at[i] == 1)
             continue;
-        while (old.at[from] == 1)
+        while (from < old.count && old.at[from] == 1)
             from++;
-        is_view = old.at[from] == shape.at[i];
+        is_view = from < old.count && old.at[from] == shape.at[i];
         map.axis.at[i] = from++;
     }
     if (is_view)
@@ -133,10 +135,14 @@ struct value *tensor_slice(struct builder *b, struct value *x, struct dims start
         !check_list(b, "the slice's stride", &stride, shape.count, 1, 1))
         return &b->harmless;
     for (int i = 0; i < shape.count; i++) {
-        if (start.at[i] > limit.at[i] || limit.at[i] > shape.at[i])
-            return tensor_fail(b, "the slice %" PRId64 ":%" PRId64 " is outside axis %d of %s",
-                               start.at[i], limit.at[i], i, type_text(x->type).text);
-        shape.at[i] = divide_up(limit.at[i] - start.at[i], stride.at[i]);
+        if (!size_never_above(start.at[i], limit.at[i]) ||
+            !size_never_above(limit.at[i], shape.at[i]))
+            return tensor_fail(b, "the slice %s:%s %s outside axis %d of %s",
+                               size_text(start.at[i]).text, size_text(limit.at[i]).text,
+                               dims_vary(DIMS(start.at[i], limit.at[i], shape.at[i])) ? "can be"
+                                                                                      : "is",
+                               i, type_text(x->type).text);
+        shape.at[i] = size_divide_up(size_subtract(limit.at[i], start.at[i]), stride.at[i]);
     }
     struct index_map map = {.start = start, .axis = dims_range(0, shape.count), .step = stride};
     return add_view(b, x, map, shape);
@@ -159,7 +165,7 @@ struct value *tensor_reverse(struct builder *b, struct value *x, struct dims axe
         return &b->harmless;
     struct index_map map = identity_map(x->type.shape.count);
     for (int i = 0; i < axes.count; i++) {
-        map.start.at[axes.at[i]] = x->type.shape.at[axes.at[i]] - 1;
+        map.start.at[axes.at[i]] = size_subtract(x->type.shape.at[axes.at[i]], 1);
         map.step.at[axes.at[i]] = -1;
     }
     return add_view(b, x, map, x->type.shape);
@@ -168,9 +174,10 @@ struct value *tensor_reverse(struct builder *b, struct value *x, struct dims axe
 /* The distance from the first to past the last of `count` elements that are `step` apart. */
 static int64_t span(struct builder *b, int64_t count, int64_t step)
 {
-    if (count == 0 || !require(b, count - 1 <= TENSOR_MAX_SIZE / step, "the dilation is too large"))
+    if (!tensor_is_fixed(b, step) ||
+        !require(b, size_most(count) - 1 <= TENSOR_MAX_SIZE / step, "the dilation is too large"))
         return 0;
-    return (count - 1) * step + 1;
+    return size_max(size_subtract(size_multiply(count, step), step - 1), 0);
 }
 
 struct value *tensor_pad(struct builder *b, struct value *x, struct value *scalar, struct dims low,
@@ -191,14 +198,14 @@ struct value *tensor_pad(struct builder *b, struct value *x, struct value *scala
     struct dims start = low, limit = high;
     for (int i = 0; i < rank; i++) {
         int64_t inner = span(b, x->type.shape.at[i], interior.at[i] + 1);
-        int64_t size = low.at[i] + inner + high.at[i];
-        if (size < 0)
+        int64_t size = size_add(size_add(low.at[i], inner), high.at[i]);
+        if (size_least(size) < 0)
             return tensor_fail(b, "the padding leaves axis %d a negative size", i);
-        map.start.at[i] = low.at[i] > 0 ? low.at[i] : 0;
+        map.start.at[i] = size_max(low.at[i], 0);
         map.step.at[i] = x->type.shape.at[i] > 1 ? interior.at[i] + 1 : 1;
-        padded.shape.at[i] = map.start.at[i] + inner + (high.at[i] > 0 ? high.at[i] : 0);
-        start.at[i] = map.start.at[i] - low.at[i];
-        limit.at[i] = start.at[i] + size;
+        padded.shape.at[i] = size_add(size_add(map.start.at[i], inner), size_max(high.at[i], 0));
+        start.at[i] = size_subtract(map.start.at[i], low.at[i]);
+        limit.at[i] = size_add(start.at[i], size);
     }
     if (!type_equal(padded, x->type)) {
         struct op op = {OP_PAD, .n_operands = 2, .operands = (struct value *[]){x, scalar},
@@ -219,9 +226,9 @@ struct value *tensor_concat(struct builder *b, size_t count, struct value *const
     for (size_t i = 0; i < count; i++) {
         type.shape.at[axis] = parts[i]->type.shape.at[axis];
         if (!check_same_type(b, type, parts[i]) ||
-            !require(b, total <= TENSOR_MAX_SIZE, "the result is too large"))
+            !require(b, size_least(total) <= TENSOR_MAX_SIZE, "the result is too large"))
             return &b->harmless;
-        total += type.shape.at[axis];
+        total = size_add(total, type.shape.at[axis]);
     }
     type.shape.at[axis] = total;
     /* jnp.pad puts nothing at either end of the batch, which must not count as mixing its rows. */
@@ -253,8 +260,11 @@ struct value *add_windows(struct builder *b, struct value *x, struct value *padd
     struct dims shape = x->type.shape;
     struct index_map map = identity_map(shape.count);
     for (int i = 0; i < shape.count; i++) {
-        int64_t room = shape.at[i] - span(b, window.size.at[i], window.window_dilation.at[i]);
-        shape.at[i] = room < 0 || shape.at[i] == 0 ? 0 : room / window.stride.at[i] + 1;
+        int64_t extent = span(b, window.size.at[i], window.window_dilation.at[i]);
+        int64_t steps = size_divide(size_subtract(shape.at[i], extent), window.stride.at[i]);
+        shape.at[i] = size_max(size_add(steps, 1), 0);
+        if (extent == 0 && x->type.shape.at[i] == 0)
+            shape.at[i] = 0;
     }
     map.step = dims_joined(window.stride, dims_picked(window.window_dilation, axes));
     map.axis = dims_joined(map.axis, axes);

@@ -46,28 +46,41 @@ static enum opcode reorderable(struct builder *b, const struct region *combiner,
                : OPCODE_COUNT;
 }
 
-int64_t tree_width(struct dims shape)
+const int64_t tree_widths[TREE_KINDS] = {0, 8, 16, TENSOR_MAX_TREE};
+
+/* 8 from a length of 16, 16 for its multiples from 64, and 32 from 512. */
+int64_t tree_kind(struct dims shape)
 {
     int64_t length = shape.at[shape.count - 1];
-    if (shape.count == TENSOR_MAX_RANK || length < 16)
+    if (shape.count == TENSOR_MAX_RANK || size_is_open(length))
         return 0;
-    return length >= 512 ? TENSOR_MAX_TREE : length >= 64 && length % 16 == 0 ? 16 : 8;
+    int64_t even = size_at_least(size_multiply(size_divide(length, 16), 16), length);
+    int64_t widest = size_at_least(length, 512);
+    int64_t wide = size_max(widest, size_multiply(even, size_at_least(length, 64)));
+    return size_add(size_add(size_at_least(length, 16), wide), widest);
 }
 
 struct value *tree_part(struct builder *b, struct value *x, int64_t width)
 {
     struct dims shape = x->type.shape;
     int last = shape.count - 1;
-    shape.at[last] /= width;
-    x = tensor_slice_axis(b, x, last, 0, shape.at[last] * width);
-    return tensor_reshape(b, x, dims_joined(shape, DIMS(width)));
+    shape.at[last] = size_divide(shape.at[last], width);
+    struct index_map map = identity_map(shape.count);
+    map.step.at[last] = width;
+    dims_push(&map.axis, last);
+    dims_push(&map.step, 1);
+    return add_view(b, x, map, dims_joined(shape, DIMS(width)));
 }
 
 struct value *tree_rest(struct builder *b, struct value *x, int64_t width)
 {
     int last = x->type.shape.count - 1;
-    int64_t length = x->type.shape.at[last];
-    return tensor_slice_axis(b, x, last, length / width * width, length);
+    struct dims shape = x->type.shape;
+    struct index_map map = identity_map(shape.count);
+    map.start.at[last] = size_multiply(size_divide(shape.at[last], width), width);
+    /* The bounds of a difference may be too wide to show that it is a remainder. */
+    shape.at[last] = size_max(size_subtract(shape.at[last], map.start.at[last]), 0);
+    return add_view(b, x, map, shape);
 }
 
 static void add_reduce(struct builder *b, size_t count, struct value *const *xs,
@@ -91,10 +104,25 @@ static void add_reduce(struct builder *b, size_t count, struct value *const *xs,
     add_op_with_shape(b, op, shape, results);
 }
 
-static struct value *reduce_as_tree(struct builder *b, struct value *x, struct value *initial,
-                                    int n_axes, enum opcode code, struct region *combiner)
+struct reorderable {
+    struct value *x, *initial;
+    int n_axes;
+    enum opcode code;
+    const struct window *window;
+};
+
+static struct value *reduce_of_kind(struct builder *b, int kind, const void *context)
 {
-    int64_t width = tree_width(x->type.shape);
+    const struct reorderable *r = context;
+    struct value *x = r->x, *initial = r->initial;
+    int n_axes = r->n_axes;
+    enum opcode code = r->code;
+    struct region *combiner = tensor_binary_region(b, code, x->type.dtype);
+    int64_t width = tree_widths[kind];
+    if (!width) {
+        add_reduce(b, 1, &x, &initial, (struct reduction){.n_axes = n_axes}, combiner, &x);
+        return x;
+    }
     struct value *part = tree_part(b, x, width), *rest = tree_rest(b, x, width);
     add_reduce(b, 1, &part, &initial, (struct reduction){n_axes + 1, true, code}, combiner, &part);
     if (type_elements(rest->type) == 0)
@@ -102,6 +130,20 @@ static struct value *reduce_as_tree(struct builder *b, struct value *x, struct v
     add_reduce(b, 1, &rest, &initial, (struct reduction){.n_axes = n_axes},
                tensor_binary_region(b, code, x->type.dtype), &rest);
     return tensor_binary(b, code, part, rest);
+}
+
+static struct value *reduce_in_any_order(struct builder *b, const struct reorderable *r)
+{
+    struct value *x = r->x, *total = r->initial;
+    if (holds_sizes(x) && r->n_axes == x->type.shape.count && !fm_dtype_is_float(x->type.dtype)) {
+        x = tensor_reshape(b, x, DIMS(type_elements(x->type)));
+        for (int64_t i = 0; i < type_elements(x->type); i++)
+            total = tensor_binary(b, r->code, total, tensor_slice_axis(b, x, 0, i, i + 1));
+        return tensor_reshape(b, total, NO_DIMS);
+    }
+    int64_t kind = tree_kind(x->type.shape);
+    bool rounds = fm_dtype_is_float(x->type.dtype) && (r->code == OP_ADD || r->code == OP_MUL);
+    return choose_by_size(b, rounds ? kind : size_typical(kind), TREE_KINDS, reduce_of_kind, r);
 }
 
 static bool check_reduction(struct builder *b, size_t count, struct value *const *xs,
@@ -130,8 +172,9 @@ void tensor_reduce(struct builder *b, size_t count, struct value *const *xs,
         moved[i] = tensor_transpose(b, xs[i], dims_joined(kept, axes_except(rank, kept)));
     enum opcode code = reorderable(b, combiner, initial[0]);
     if (!b->failed && code != OPCODE_COUNT && dims_find(axes, rank - 1) >= 0 &&
-        tree_width(moved[0]->type.shape))
-        results[0] = reduce_as_tree(b, moved[0], initial[0], axes.count, code, combiner);
+        (tree_kind(moved[0]->type.shape) != 0 || holds_sizes(moved[0])))
+        results[0] = reduce_in_any_order(
+            b, &(struct reorderable){moved[0], initial[0], axes.count, .code = code});
     else
         add_reduce(b, count, moved, initial, (struct reduction){.n_axes = axes.count}, combiner,
                    results);
@@ -158,14 +201,14 @@ static struct dims sliding_axes(const struct window *window)
     return axes;
 }
 
-/* Whether each window is a prefix, or each a suffix, of a long axis: JAX's cumsum. */
-static bool is_long_scan(struct dims shape, const struct window *window)
+/* Whether each window is a prefix, or each a suffix, of an axis: JAX's cumsum. */
+static bool is_scan(struct dims shape, const struct window *window)
 {
     struct dims axes = sliding_axes(window), ones = dims_repeat(shape.count, 1);
-    if (axes.count != 1 || shape.at[axes.at[0]] < LONG_SCAN)
+    if (axes.count != 1)
         return false;
     struct dims none = dims_repeat(shape.count, 0), full = none;
-    full.at[axes.at[0]] = shape.at[axes.at[0]] - 1;
+    full.at[axes.at[0]] = size_subtract(shape.at[axes.at[0]], 1);
     return window->size.at[axes.at[0]] == shape.at[axes.at[0]] &&
            dims_equal(window->stride, ones) && dims_equal(window->base_dilation, ones) &&
            dims_equal(window->window_dilation, ones) &&
@@ -173,17 +216,33 @@ static bool is_long_scan(struct dims shape, const struct window *window)
             (dims_equal(window->pad_low, none) && dims_equal(window->pad_high, full)));
 }
 
-static struct value *scan_by_doubling(struct builder *b, enum opcode code, struct value *x,
-                                      struct value *identity, const struct window *window)
+struct value *tensor_scan(struct builder *b, enum opcode code, struct value *x, int64_t axis,
+                          bool backwards)
 {
-    int64_t axis = sliding_axes(window).at[0], length = x->type.shape.at[axis];
-    struct dims low = window->pad_low, high = window->pad_high;
-    for (int64_t distance = 1; distance < length; distance *= 2) {
-        low.at[axis] = window->pad_low.at[axis] ? distance : -distance;
+    if (!check_operands(b, x) || !check_axis(b, axis, x->type.shape.count))
+        return &b->harmless;
+    struct value *identity = tensor_identity(b, code, x->type.dtype);
+    struct dims low = dims_repeat(x->type.shape.count, 0), high = low;
+    int64_t length = x->type.shape.at[axis];
+    for (int64_t distance = 1; distance < size_most(length); distance *= 2) {
+        low.at[axis] = backwards ? -distance : distance;
         high.at[axis] = -low.at[axis];
-        x = tensor_binary(b, code, x, tensor_pad(b, x, identity, low, high, NO_DIMS));
+        struct value *y = tensor_binary(b, code, x, tensor_pad(b, x, identity, low, high, NO_DIMS));
+        int64_t needed = size_at_least(length, distance + 1);
+        x = needed == 1 ? y : tensor_select(b, tensor_int(b, FM_BOOL, needed), y, x);
     }
     return x;
+}
+
+static struct value *scan_of_kind(struct builder *b, int is_long, const void *context)
+{
+    const struct reorderable *r = context;
+    struct dims axes = sliding_axes(r->window);
+    if (is_long)
+        return tensor_scan(b, r->code, r->x, axes.at[0], !r->window->pad_low.at[axes.at[0]]);
+    struct reorderable windows = *r;
+    windows.x = add_windows(b, r->x, r->initial, *r->window, axes);
+    return reduce_of_kind(b, 0, &windows);
 }
 
 void tensor_reduce_window(struct builder *b, size_t count, struct value *const *xs,
@@ -198,8 +257,10 @@ void tensor_reduce_window(struct builder *b, size_t count, struct value *const *
         return;
     }
     enum opcode code = reorderable(b, combiner, initial[0]);
-    if (code != OPCODE_COUNT && is_long_scan(xs[0]->type.shape, &full)) {
-        results[0] = scan_by_doubling(b, code, xs[0], initial[0], &full);
+    if (code != OPCODE_COUNT && is_scan(xs[0]->type.shape, &full)) {
+        int64_t is_long = size_at_least(dims_product(full.size), LONG_SCAN);
+        results[0] = choose_by_size(b, is_long, 2, scan_of_kind,
+                                    &(struct reorderable){xs[0], initial[0], 1, code, &full});
         return;
     }
     struct dims axes = sliding_axes(&full);
@@ -249,7 +310,7 @@ struct value *tensor_select_and_scatter(struct builder *b, struct value *x, stru
     int64_t count = type_elements(x->type);
     int n_kept = count && spares_first_axis(&whole);
     struct dims flat =
-        n_kept ? DIMS(x->type.shape.at[0], count / x->type.shape.at[0]) : DIMS(count);
+        n_kept ? DIMS(x->type.shape.at[0], size_divide(count, x->type.shape.at[0])) : DIMS(count);
     struct value *positions = tensor_iota(b, (struct type){FM_I64, flat}, n_kept);
     struct value *xs[] = {x, tensor_reshape(b, positions, x->type.shape)}, *chosen[2];
     struct value *padding[] = {tensor_int(b, x->type.dtype, 0), NULL};

@@ -82,7 +82,7 @@ void store_elements(struct emitter *e, fm_dtype dtype, LLVMValueRef address, LLV
 LLVMValueRef address_of(struct emitter *e, const struct access *access)
 {
     return element_at(e, access->buffer->dtype, e->bases[access->buffer->id],
-                      size_constant(e, access->offset));
+                      emit_size(e, access->offset));
 }
 
 void add_attribute(struct emitter *e, LLVMValueRef function_or_call, LLVMAttributeIndex where,
@@ -152,14 +152,19 @@ LLVMValueRef call_intrinsic(struct emitter *e, const char *name, LLVMValueRef *a
     return call_function(e, LLVMGetIntrinsicDeclaration(e->module, id, &type, 1), arguments);
 }
 
-LLVMValueRef emit_loop_begin(struct emitter *e)
+LLVMValueRef emit_loop_from(struct emitter *e, LLVMValueRef start)
 {
     LLVMBasicBlockRef before = LLVMGetInsertBlock(e->builder), body = new_block(e);
     LLVMBuildBr(e->builder, body);
     LLVMPositionBuilderAtEnd(e->builder, body);
-    LLVMValueRef counter = LLVMBuildPhi(e->builder, e->size_type, ""), zero = size_constant(e, 0);
-    LLVMAddIncoming(counter, &zero, &before, 1);
+    LLVMValueRef counter = LLVMBuildPhi(e->builder, e->size_type, "");
+    LLVMAddIncoming(counter, &start, &before, 1);
     return counter;
+}
+
+LLVMValueRef emit_loop_begin(struct emitter *e)
+{
+    return emit_loop_from(e, size_constant(e, 0));
 }
 
 /* Must come straight after emit_loop_begin. */
@@ -183,8 +188,33 @@ void emit_loop_end(struct emitter *e, LLVMValueRef counter, int64_t step, int64_
     LLVMValueRef next = LLVMBuildNUWAdd(e->builder, counter, size_constant(e, step), "");
     loop_carry_on(e, counter, next);
     LLVMBasicBlockRef after = new_block(e);
-    LLVMBuildCondBr(e->builder,
-                    LLVMBuildICmp(e->builder, LLVMIntNE, next, size_constant(e, limit), ""),
+    LLVMBuildCondBr(e->builder, LLVMBuildICmp(e->builder, LLVMIntNE, next, emit_size(e, limit), ""),
                     LLVMGetInstructionParent(counter), after);
     LLVMPositionBuilderAtEnd(e->builder, after);
+}
+
+LLVMBasicBlockRef emit_loop_test(struct emitter *e, LLVMValueRef condition)
+{
+    LLVMBasicBlockRef body = new_block(e), after = new_block(e);
+    LLVMBuildCondBr(e->builder, condition, body, after);
+    LLVMPositionBuilderAtEnd(e->builder, body);
+    return after;
+}
+
+void emit_loop_repeat(struct emitter *e, LLVMValueRef counter, LLVMValueRef next,
+                      LLVMBasicBlockRef after)
+{
+    loop_carry_on(e, counter, next);
+    LLVMBuildBr(e->builder, LLVMGetInstructionParent(counter));
+    LLVMPositionBuilderAtEnd(e->builder, after);
+}
+
+LLVMValueRef emit_below(struct emitter *e, LLVMValueRef x, LLVMValueRef y)
+{
+    return LLVMBuildICmp(e->builder, LLVMIntULT, x, y, "");
+}
+
+LLVMValueRef emit_smaller(struct emitter *e, LLVMValueRef x, LLVMValueRef y)
+{
+    return call_intrinsic(e, "llvm.umin", (LLVMValueRef[]){x, y});
 }

@@ -23,8 +23,12 @@ struct emitter {
     LLVMModuleRef module, libraries[LIBRARY_COUNT];
     LLVMBuilderRef builder;
     LLVMTypeRef size_type, pointer_type, void_type;
-    LLVMValueRef *bases; /* by buffer id: its address in the current function */
-    bool hot;            /* the current nest is worth inlining library functions into */
+    LLVMValueRef *bases;      /* by buffer id: its address in the current function */
+    LLVMValueRef sizes, team; /* the schedule's parameters */
+    LLVMValueRef arguments;   /* its array for those of a shared nest, or NULL */
+    size_t n_symbols;
+    LLVMValueRef symbols[SIZE_MAX_SYMBOLS]; /* by slot: its i64 value in the current function */
+    bool hot; /* the current nest is worth inlining library functions into */
 };
 
 /* How a nest's axes are cut into tiles. One axis may lie along the lanes of a vector; the others
@@ -37,14 +41,19 @@ struct tiling {
      * innermost loop prefetches `prefetch_step` bytes of the next tile's. */
     const struct expr *streamed;
     int64_t prefetch_step;
+    int shared_axis;       /* that threads divide among them, or -1 */
+    int64_t element_slots; /* the cost of one turn of all the loops */
 };
+/* A share for another thread has this many slots of scalar work: a few microseconds. */
+enum { SHARE_SLOTS = 1 << 16 };
+bool nest_varies(const struct nest *nest);
 struct tiling choose_tiling(const struct nest *nest, const struct target *target);
 /* An axis is covered by `count[0]` tiles of its extent, then `count[1]` smaller ones. */
 struct cover {
     int64_t count[2], extent[2];
 };
 struct cover cover_axis(const struct nest *nest, const struct tiling *tiling, int axis);
-int64_t nest_work(const struct nest *nest);
+int64_t nest_work(const struct nest *nest); /* at the upper bounds */
 
 /* basics.c */
 void *emit_array(struct emitter *e, size_t count, size_t size);
@@ -55,7 +64,7 @@ LLVMTypeRef memory_type(const struct emitter *e, fm_dtype dtype);
 unsigned lanes_of(LLVMValueRef value); /* 1 for a scalar */
 LLVMTypeRef with_lanes(LLVMTypeRef element, unsigned lanes);
 LLVMValueRef splat(struct emitter *e, LLVMValueRef value, unsigned lanes);
-LLVMValueRef size_constant(const struct emitter *e, int64_t number);
+LLVMValueRef size_constant(const struct emitter *e, int64_t number); /* a plain one */
 LLVMValueRef element_at(struct emitter *e, fm_dtype dtype, LLVMValueRef base,
                         LLVMValueRef position);
 LLVMValueRef load_elements(struct emitter *e, fm_dtype dtype, LLVMValueRef address, unsigned lanes);
@@ -76,6 +85,22 @@ LLVMValueRef emit_loop_begin(struct emitter *e);
 LLVMValueRef loop_carry(struct emitter *e, LLVMValueRef counter, LLVMValueRef initial);
 void loop_carry_on(struct emitter *e, LLVMValueRef carried, LLVMValueRef next);
 void emit_loop_end(struct emitter *e, LLVMValueRef counter, int64_t step, int64_t limit);
+/* A loop that tests first. emit_loop_test returns the block that follows the loop. */
+LLVMValueRef emit_loop_from(struct emitter *e, LLVMValueRef start);
+LLVMBasicBlockRef emit_loop_test(struct emitter *e, LLVMValueRef condition);
+void emit_loop_repeat(struct emitter *e, LLVMValueRef counter, LLVMValueRef next,
+                      LLVMBasicBlockRef after);
+LLVMValueRef emit_below(struct emitter *e, LLVMValueRef x, LLVMValueRef y); /* unsigned */
+LLVMValueRef emit_smaller(struct emitter *e, LLVMValueRef x, LLVMValueRef y);
+
+/* sizes.c */
+void load_symbols(struct emitter *e, LLVMValueRef sizes);
+LLVMValueRef emit_size_64(struct emitter *e, int64_t size);
+LLVMValueRef emit_size(struct emitter *e, int64_t size); /* as wide as a pointer */
+/* Skips the code from here to end_unless_zero() in a call where the size is 0. */
+LLVMBasicBlockRef begin_unless_zero(struct emitter *e, int64_t size);
+void end_unless_zero(struct emitter *e, LLVMBasicBlockRef after);
+void emit_sizes_body(struct emitter *e, const struct tensor_plan *plan);
 
 /* elementwise.c: the operands have the same number of lanes. */
 LLVMValueRef emit_apply(struct emitter *e, const struct expr *expr, LLVMValueRef *operands);
@@ -86,8 +111,10 @@ LLVMValueRef emit_binary(struct emitter *e, enum opcode code, fm_dtype dtype, LL
 LLVMValueRef call_library(struct emitter *e, enum library library, const char *name,
                           LLVMValueRef *arguments);
 
-/* nest.c */
+/* loops.c */
 void emit_nest(struct emitter *e, const struct nest *nest);
+
+/* tile.c */
 /* The guard of a nest without axes, given two carried values. */
 LLVMValueRef emit_guard(struct emitter *e, const struct nest *nest, LLVMValueRef *carried);
 

@@ -10,14 +10,15 @@ const char tensor_passes[] =
     "mergefunc,globaldce,cgscc(inline,function(" CLEAN_UP ",loop-mssa(loop-rotate,licm),"
     "loop(indvars,loop-deletion,loop-unroll-full)," CLEAN_UP ",dse)),globaldce";
 
-enum { DATA, INPUTS, OUTPUTS, ROWS, SCRATCH, N_PARAMETERS };
+/* Those of run_body. A schedule's function also takes the first row to run. */
+enum { DATA, INPUTS, OUTPUTS, SIZES, SCRATCH, TEAM, FIRST_ROW, N_PARAMETERS };
 
-/* Of run_body. For a schedule's function, ROWS is the first row to run. */
-static LLVMTypeRef run_type(const struct emitter *e)
+static LLVMTypeRef run_type(const struct emitter *e, unsigned n_parameters)
 {
-    LLVMTypeRef types[] = {e->pointer_type, e->pointer_type, e->pointer_type, e->size_type,
-                           e->pointer_type};
-    return LLVMFunctionType(e->void_type, types, N_PARAMETERS, false);
+    LLVMTypeRef types[N_PARAMETERS] = {[FIRST_ROW] = e->size_type};
+    for (int i = 0; i < FIRST_ROW; i++)
+        types[i] = e->pointer_type;
+    return LLVMFunctionType(e->void_type, types, n_parameters, false);
 }
 
 static LLVMValueRef base_of(struct emitter *e, const struct buffer *buffer, LLVMValueRef function)
@@ -34,8 +35,8 @@ static LLVMValueRef base_of(struct emitter *e, const struct buffer *buffer, LLVM
     LLVMValueRef start = LLVMBuildLoad2(e->builder, e->pointer_type, entry, "");
     LLVMSetAlignment(start, e->target->pointer_bytes);
     return element_at(e, FM_U8, start,
-                      LLVMBuildMul(e->builder, LLVMGetParam(function, ROWS),
-                                   size_constant(e, buffer->row_bytes), ""));
+                      LLVMBuildMul(e->builder, LLVMGetParam(function, FIRST_ROW),
+                                   emit_size(e, buffer->row_bytes), ""));
 }
 
 static bool is_end(const struct buffer *buffer)
@@ -72,10 +73,14 @@ void reload_ends(struct emitter *e, const struct step *step)
 
 static LLVMValueRef emit_schedule(struct emitter *e, const struct schedule *schedule)
 {
-    LLVMValueRef function = new_function(e, "fm_schedule", run_type(e));
+    LLVMValueRef function = new_function(e, "fm_schedule", run_type(e, N_PARAMETERS));
     add_attribute(e, function, FUNCTION_INDEX, "noinline");
     add_attribute(e, function, 1 + DATA, "noalias");
     add_attribute(e, function, 1 + SCRATCH, "noalias");
+    e->sizes = LLVMGetParam(function, SIZES);
+    e->team = LLVMGetParam(function, TEAM);
+    e->arguments = NULL;
+    load_symbols(e, e->sizes);
     e->bases = emit_array(e, schedule->n_buffers, sizeof(LLVMValueRef));
     for (const struct buffer *buffer = schedule->buffers; buffer; buffer = buffer->next)
         if (buffer->first_step)
@@ -98,11 +103,13 @@ static LLVMValueRef emit_block_loop(struct emitter *e, LLVMValueRef run, LLVMVal
     LLVMBuildBr(b, test);
     LLVMPositionBuilderAtEnd(b, test);
     LLVMValueRef row = LLVMBuildPhi(b, e->size_type, "");
-    LLVMValueRef left = LLVMBuildSub(b, arguments[ROWS], row, "");
+    LLVMValueRef batch = LLVMBuildIntCast2(b, load_elements(e, FM_I64, arguments[SIZES], 1),
+                                           e->size_type, false, "");
+    LLVMValueRef left = LLVMBuildSub(b, batch, row, "");
     LLVMBuildCondBr(b, LLVMBuildICmp(b, LLVMIntUGE, left, size_constant(e, rows), ""), body, after);
 
     LLVMPositionBuilderAtEnd(b, body);
-    arguments[ROWS] = row;
+    arguments[FIRST_ROW] = row;
     call_function(e, schedule, arguments);
     LLVMValueRef next = LLVMBuildAdd(b, row, size_constant(e, rows), "");
     LLVMBuildBr(b, test);
@@ -116,14 +123,14 @@ static LLVMValueRef emit_run(struct emitter *e, const struct tensor_plan *plan)
     LLVMValueRef schedules[MAX_SCHEDULES] = {0}, arguments[N_PARAMETERS];
     for (size_t i = 0; i < plan->n_schedules; i++)
         schedules[i] = emit_schedule(e, &plan->schedules[i]);
-    LLVMValueRef run = new_function(e, RUN_BODY_SYMBOL, run_type(e));
+    LLVMValueRef run = new_function(e, RUN_BODY_SYMBOL, run_type(e, FIRST_ROW));
     LLVMGetParams(run, arguments);
-    arguments[ROWS] = size_constant(e, 0);
+    arguments[FIRST_ROW] = size_constant(e, 0);
     if (!plan->has_batch)
         call_function(e, schedules[0], arguments);
     for (size_t i = 0; plan->has_batch && i < plan->n_schedules; i++)
-        arguments[ROWS] =
-            emit_block_loop(e, run, schedules[i], plan->schedules[i].rows, arguments[ROWS]);
+        arguments[FIRST_ROW] =
+            emit_block_loop(e, run, schedules[i], plan->schedules[i].rows, arguments[FIRST_ROW]);
     LLVMBuildRetVoid(e->builder);
     return run;
 }
@@ -154,6 +161,8 @@ static bool emit_entries(struct emitter *e, const struct tensor_plan *plan)
     if (setjmp(e->escape))
         return false;
     LLVMValueRef run = emit_run(e, plan);
+    if (plan->n_sizes)
+        emit_sizes_body(e, plan);
     if (plan->n_predict_words)
         emit_predict(e, plan, run);
     return true;
@@ -169,6 +178,7 @@ LLVMModuleRef tensor_emit(const struct program *program, const struct target *ta
     }
     struct emitter e = {.target = target,
                         .relaxed = plan->relaxed,
+                        .n_symbols = plan->n_symbols,
                         .error = error,
                         .context = context,
                         .module = LLVMModuleCreateWithNameInContext("tensor", context),

@@ -11,20 +11,16 @@ struct pass {
     LLVMValueRef width;    /* of the sorted runs in `from` */
 };
 
-static LLVMValueRef below(struct emitter *e, LLVMValueRef x, LLVMValueRef y)
-{
-    return LLVMBuildICmp(e->builder, LLVMIntULT, x, y, "");
-}
-
 static LLVMValueRef at_most(struct emitter *e, LLVMValueRef x, int64_t limit)
 {
-    return call_intrinsic(e, "llvm.umin", (LLVMValueRef[]){x, size_constant(e, limit)});
+    return emit_smaller(e, x, emit_size(e, limit));
 }
 
 static LLVMValueRef position_at(const struct pass *p, LLVMValueRef index)
 {
     struct emitter *e = p->e;
-    index = at_most(e, index, p->step->length - 1);
+    index = emit_smaller(
+        e, index, LLVMBuildSub(e->builder, emit_size(e, p->step->length), size_constant(e, 1), ""));
     LLVMValueRef position = load_elements(e, FM_I32, element_at(e, FM_I32, p->from, index), 1);
     return LLVMBuildZExt(e->builder, position, integer_type(e, 64), "");
 }
@@ -48,13 +44,13 @@ static void emit_pass(const struct pass *p)
     LLVMValueRef end = at_most(e, LLVMBuildAdd(b, start, span, ""), length);
 
     /* k - start elements have been taken from the two runs together. */
-    LLVMValueRef i = LLVMBuildSelect(b, below(e, start, k), previous, start, "");
+    LLVMValueRef i = LLVMBuildSelect(b, emit_below(e, start, k), previous, start, "");
     LLVMValueRef j = LLVMBuildAdd(b, middle, LLVMBuildSub(b, k, i, ""), "");
     LLVMValueRef heads[] = {position_at(p, j), position_at(p, i)};
     LLVMValueRef right_first =
-        LLVMBuildAnd(b, below(e, j, end), emit_guard(e, p->step->nest, heads), "");
+        LLVMBuildAnd(b, emit_below(e, j, end), emit_guard(e, p->step->nest, heads), "");
     LLVMValueRef take_left =
-        LLVMBuildAnd(b, below(e, i, middle), LLVMBuildNot(b, right_first, ""), "");
+        LLVMBuildAnd(b, emit_below(e, i, middle), LLVMBuildNot(b, right_first, ""), "");
     LLVMValueRef taken = LLVMBuildSelect(b, take_left, heads[1], heads[0], "");
     put_position(e, p->to, k, taken);
     loop_carry_on(e, previous,
@@ -86,7 +82,7 @@ static void emit_insertion(const struct pass *p, LLVMValueRef first)
     LLVMValueRef moved = emit_loop_begin(e), at = LLVMBuildSub(b, start, moved, "");
     LLVMValueRef pair[] = {position, position_at(p, LLVMBuildSub(b, at, size_constant(e, 1), ""))};
     LLVMValueRef goes_before =
-        LLVMBuildAnd(b, below(e, moved, start), emit_guard(e, p->step->nest, pair), "");
+        LLVMBuildAnd(b, emit_below(e, moved, start), emit_guard(e, p->step->nest, pair), "");
     LLVMBasicBlockRef shift = new_block(e), placed = new_block(e);
     LLVMBuildCondBr(b, goes_before, shift, placed);
 
@@ -102,12 +98,14 @@ static void emit_insertion(const struct pass *p, LLVMValueRef first)
 
 void emit_sort(struct emitter *e, const struct step *step)
 {
-    bool inserts = step->prefix <= LONGEST_INSERTION && step->prefix < step->length;
+    bool inserts = step->prefix <= LONGEST_INSERTION && step->prefix < size_most(step->length);
     int n_passes = !inserts;
-    while (!inserts && INT64_C(1) << n_passes < step->length)
+    while (!inserts && INT64_C(1) << n_passes < size_most(step->length))
         n_passes++;
     /* The passes go back and forth, and the last must end in argument 0. */
-    LLVMValueRef first = emit_loop_begin(e), rows[2];
+    LLVMBasicBlockRef empty = begin_unless_zero(e, step->length);
+    LLVMValueRef row = emit_loop_begin(e), rows[2];
+    LLVMValueRef first = LLVMBuildMul(e->builder, row, emit_size(e, step->length), "");
     for (int i = 0; i < 2; i++)
         rows[i] = element_at(e, FM_I32, address_of(e, &step->arguments[(i + n_passes) % 2]), first);
 
@@ -120,5 +118,6 @@ void emit_sort(struct emitter *e, const struct step *step)
         emit_insertion(&pass, first);
     else
         emit_merging(pass, n_passes);
-    emit_loop_end(e, first, step->length, step->repeats * step->length);
+    emit_loop_end(e, row, 1, step->repeats);
+    end_unless_zero(e, empty);
 }

@@ -81,21 +81,21 @@ static LLVMValueRef bound_kernel(struct emitter *e, const struct step *step)
 static void emit_call(struct emitter *e, const struct step *step)
 {
     LLVMValueRef *arguments = emit_array(e, step->n_arguments, sizeof(LLVMValueRef));
-    LLVMValueRef counter = step->repeats > 1 ? emit_loop_begin(e) : size_constant(e, 0);
+    LLVMValueRef counter = step->repeats != 1 ? emit_loop_begin(e) : size_constant(e, 0);
     for (size_t i = 0; i < step->n_arguments; i++) {
         const struct access *access = &step->arguments[i];
         LLVMValueRef skipped =
-            LLVMBuildMul(e->builder, counter, size_constant(e, access->strides[0]), "");
+            LLVMBuildMul(e->builder, counter, emit_size(e, access->strides[0]), "");
         arguments[i] = element_at(e, access->buffer->dtype, address_of(e, access), skipped);
     }
     call_function(e, bound_kernel(e, step), arguments);
-    if (step->repeats > 1)
+    if (step->repeats != 1)
         emit_loop_end(e, counter, 1, step->repeats);
 }
 
 static void emit_forest(struct emitter *e, const struct step *step)
 {
-    LLVMValueRef fields[] = {address_of(e, &step->arguments[1]), size_constant(e, step->repeats),
+    LLVMValueRef fields[] = {address_of(e, &step->arguments[1]), emit_size(e, step->repeats),
                              size_constant(e, step->length), size_constant(e, 1)};
     LLVMTypeRef types[] = {e->pointer_type, e->size_type, e->size_type, e->size_type};
     LLVMTypeRef rows_type = LLVMStructTypeInContext(e->context, types, 4, false);
@@ -136,9 +136,11 @@ void emit_block(struct emitter *e, const struct block *block)
     };
     for (const struct step *step = block->first; step; step = step->next) {
         reload_ends(e, step);
+        LLVMBasicBlockRef after = begin_unless_zero(e, step->repeats);
         if (step->kind == STEP_NEST)
             emit_named_nest(e, step);
         else
             emitters[step->kind](e, step);
+        end_unless_zero(e, after);
     }
 }

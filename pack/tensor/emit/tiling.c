@@ -15,7 +15,7 @@ static int64_t repeats_of(const struct nest *nest)
 {
     int64_t repeats = 1;
     for (int i = 0; i < nest->n_inner; i++)
-        repeats *= nest->inner_sizes[i];
+        repeats *= size_most(nest->inner_sizes[i]);
     return repeats;
 }
 
@@ -23,7 +23,7 @@ int64_t nest_work(const struct nest *nest)
 {
     int64_t work = repeats_of(nest);
     for (int i = 0; i < nest->n_axes; i++)
-        work *= nest->sizes[i];
+        work *= size_most(nest->sizes[i]);
     return work;
 }
 
@@ -251,7 +251,7 @@ static int64_t interleaved_lanes(const struct nest *nest, int axis, struct machi
     return lanes;
 }
 
-struct tiling choose_tiling(const struct nest *nest, const struct target *target)
+static struct tiling tile_fixed_nest(const struct nest *nest, const struct target *target)
 {
     struct machine machine = machine_for(nest, target);
     struct tiling tiling = {.lane_axis = choose_lane_axis(nest, machine)};
@@ -274,5 +274,56 @@ struct tiling choose_tiling(const struct nest *nest, const struct target *target
     unroll_inner_axes(nest, &tiling, nest->unrolled ? INT32_MAX : room);
     if (worth_code && nest->n_axes > 0 && target->vector_bytes)
         plan_prefetch(nest, &tiling);
+    return tiling;
+}
+
+bool nest_varies(const struct nest *nest)
+{
+    for (int i = 0; i < nest->n_axes; i++)
+        if (size_varies(nest->sizes[i]))
+            return true;
+    return dims_vary(dims_from((size_t)nest->n_inner, nest->inner_sizes));
+}
+
+/* The outermost axis that has enough tiles, or else the one with the most. */
+static void plan_sharing(const struct nest *nest, struct tiling *tiling)
+{
+    double cost = 0;
+    for (size_t i = 0; i < nest->n_exprs; i++)
+        if (nest->exprs[i]->repeated || !nest->n_carried)
+            cost += slots(nest->exprs[i], -1, 1);
+    tiling->element_slots = (int64_t)fmax(cost, 1);
+    tiling->shared_axis = -1;
+    for (int64_t axis = 0, most = 1; axis < nest->n_axes && most < ENOUGH_TILES; axis++) {
+        int64_t tiles = divide_up(nest->sizes[axis], tiling->extents[axis]);
+        if (tiles > most && nest->repeatable) {
+            most = tiles;
+            tiling->shared_axis = (int)axis;
+        }
+    }
+}
+
+static int64_t assumed(int64_t size)
+{
+    return size_varies(size) ? smaller(size_most(size), ASSUMED_SIZE) : size;
+}
+
+struct tiling choose_tiling(const struct nest *nest, const struct target *target)
+{
+    struct nest fixed = *nest;
+    for (int i = 0; i < nest->n_axes; i++)
+        fixed.sizes[i] = assumed(nest->sizes[i]);
+    for (int i = 0; i < nest->n_inner; i++)
+        fixed.inner_sizes[i] = assumed(nest->inner_sizes[i]);
+    struct tiling tiling = tile_fixed_nest(&fixed, target);
+    for (int i = 0; i < nest->n_inner; i++)
+        if (size_varies(nest->inner_sizes[i]))
+            tiling.inner_unroll[i] = 1;
+    if (nest_varies(nest))
+        tiling.prefetch_step = MAX_PREFETCH_LINES * CACHE_LINE;
+    plan_sharing(&fixed, &tiling);
+    /* The atomic operations that threads need are not on every 32-bit target. */
+    if (target->pointer_bytes < 8 || nest_work(nest) < 2 * SHARE_SLOTS / tiling.element_slots)
+        tiling.shared_axis = -1;
     return tiling;
 }

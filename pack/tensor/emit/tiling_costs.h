@@ -77,6 +77,10 @@ enum {
      * cache lines. To measure the size, grow a dense layer until prefetching wins. */
     STREAMED_BYTES = 128 * 1024,
     MAX_PREFETCH_LINES = 2,
+
+    /* An axis whose size varies is tiled as if it had this one, which most extents divide. */
+    ASSUMED_SIZE = 192,
+    ENOUGH_TILES = 8, /* along an axis, for threads to divide it evenly */
 };
 
 #endif

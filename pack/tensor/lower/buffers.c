@@ -7,8 +7,10 @@
  * registers may take this many bytes of it at a time, with each element counted as the widest. */
 enum { STACK_BUDGET = 12 * 1024, SPILLED_BYTES = 8 };
 
-struct buffer *buffer_new(struct lowering *l, enum storage storage, fm_dtype dtype, int64_t count)
+struct buffer *buffer_new(struct lowering *l, enum storage storage, fm_dtype dtype,
+                          int64_t elements)
 {
+    int64_t count = size_most(elements);
     if (count > MAX_BUFFER_BYTES / (int64_t)fm_dtype_size(dtype))
         lower_fail(l, "a tensor is larger than the limit of %d GiB", (int)(MAX_BUFFER_BYTES >> 30));
     struct buffer *buffer = lower_array(l, 1, sizeof *buffer);
@@ -16,6 +18,7 @@ struct buffer *buffer_new(struct lowering *l, enum storage storage, fm_dtype dty
                               dtype,
                               count,
                               l->schedule->n_buffers++,
+                              .elements = elements,
                               .owner = l->scope.region,
                               .next = l->schedule->buffers};
     return l->schedule->buffers = buffer;
@@ -59,7 +62,8 @@ struct step *add_step(struct lowering *l, struct step step)
     for (size_t i = 0; step.nest && i < step.nest->n_exprs; i++) {
         const struct expr *expr = step.nest->exprs[i];
         if (expr->kind == EXPR_LOAD)
-            touch(l, expr->access->buffer, looped_over || !step.nest->unrolled, expr->n_operands);
+            touch(l, expr->access->buffer, looped_over || !step.nest->unrolled,
+                  expr->n_operands || access_varies(expr->access));
     }
     struct block *block = l->scope.block;
     struct step *added = lower_copy(l, &step, sizeof step);

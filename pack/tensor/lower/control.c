@@ -101,7 +101,8 @@ void lower_call(struct lowering *l, const struct op *op)
     for (size_t i = 0; i < n_tensors; i++) {
         struct value *x = i < op->n_operands ? op->operands[i] : op->results[i - op->n_operands];
         step.arguments[i] = i < op->n_operands ? row_major(l, x) : result_place(l, x);
-        step.arguments[i].strides[0] = type_elements(x->type) / step.repeats;
+        step.arguments[i].strides[0] =
+            dims_product(dims_part(x->type.shape, batch.count, TENSOR_MAX_RANK));
         if (step.length < step.arguments[i].strides[0])
             step.length = step.arguments[i].strides[0];
     }

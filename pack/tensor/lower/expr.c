@@ -59,7 +59,8 @@ bool expr_is_cheap(const struct expr *expr)
     if (expr->kind == EXPR_LOAD)
         return expr->n_operands == 0 || expr->operands[0]->uniform;
     if (expr->kind == EXPR_APPLY)
-        return expr->code == OP_CONVERT && expr->operands[0]->kind == EXPR_INDEX;
+        return expr->code == OP_CONVERT &&
+               (expr->operands[0]->kind == EXPR_INDEX || expr->operands[0]->kind == EXPR_SIZE);
     return expr->kind != EXPR_REDUCE;
 }
 

@@ -7,18 +7,40 @@ static struct expr *shifted_load(struct lowering *l, const struct op *op, struct
     struct value *const *shifts = op->operands + op->n_operands - map->shifted.count;
     struct expr *total = NULL;
     for (int i = 0; i < map->shifted.count; i++) {
-        struct expr *stride = expr_number(l, FM_I64, (scalar)whole.strides[map->shifted.at[i]]);
+        struct expr *stride = size_element(l, FM_I64, whole.strides[map->shifted.at[i]]);
         struct expr *term = expr_binary(l, OP_MUL, without_reduction(l, shifts[i]), stride);
         total = total ? expr_binary(l, OP_ADD, total, term) : term;
     }
     return expr_load(l, mapped_access(whole, map), total);
 }
 
+/* A row of an embedding that a product also uses, read from that product's panels; or NULL. */
+static struct expr *load_from_panels(struct lowering *l, const struct op *op, struct access table)
+{
+    const struct index_map *map = op->map;
+    struct dims shape = op->operands[0]->type.shape;
+    int axis = (int)map->shifted.at[0];
+    if (shape.count != 2 || map->shifted.count != 1 || map->start.at[axis] != 0 ||
+        dims_find(map->axis, axis) >= 0 || !pool_find_panels(l, &table, shape, axis))
+        return NULL;
+    struct expr *row = without_reduction(l, op->operands[1]);
+    struct expr *panel =
+        expr_binary(l, OP_SHR_LOGICAL, row, expr_number(l, FM_I64, __builtin_ctz(PANEL_COLUMNS)));
+    panel = expr_binary(l, OP_MUL, panel, expr_number(l, FM_I64, (scalar)table.panel_stride));
+    row = expr_binary(l, OP_AND, row, expr_number(l, FM_I64, PANEL_COLUMNS - 1));
+    table.panel_stride = 0;
+    return expr_load(l, mapped_access(table, map), expr_binary(l, OP_ADD, panel, row));
+}
+
 void lower_gather(struct lowering *l, const struct op *op)
 {
     struct expr *x = l->exprs[op->operands[0]->id];
-    bind_expr(l, op->results[0],
-              x->uniform ? x : shifted_load(l, op, *materialise(l, op->operands[0])->access));
+    if (!x->uniform) {
+        struct access table = *materialise(l, op->operands[0])->access;
+        if (!(x = load_from_panels(l, op, table)))
+            x = shifted_load(l, op, table);
+    }
+    bind_expr(l, op->results[0], x);
 }
 
 static void drop_dead(struct scope *scope, const struct usage *usage)
@@ -53,7 +75,7 @@ static bool claim_operand(struct lowering *l, const struct op *op)
     struct scope *scope = &l->scope;
     drop_dead(scope, l->usage);
     for (size_t i = 0; i < scope->n_live; i++)
-        if (type_elements(scope->live[i]->type) >= buffer->count &&
+        if (size_most(type_elements(scope->live[i]->type)) >= buffer->count &&
             needs_old_contents(l, op, scope->live[i], buffer))
             return false;
     for (size_t i = 0; i < scope->n_live; i++) {
@@ -106,10 +128,10 @@ void lower_scatter(struct lowering *l, const struct op *op)
 void lower_sort(struct lowering *l, const struct op *op)
 {
     struct type type = {FM_I32, op->results[0]->type.shape};
-    if (type_elements(type) > INT32_MAX / 4)
+    if (size_most(type_elements(type)) > INT32_MAX / 4)
         lower_fail(l, "a sort has more than the limit of %d elements", INT32_MAX / 4);
     struct step step = {STEP_SORT, .n_arguments = 2, .length = type.shape.at[type.shape.count - 1]};
-    step.repeats = type_elements(type) / step.length;
+    step.repeats = dims_product(dims_part(type.shape, 0, type.shape.count - 1));
     for (size_t i = 0; i < op->n_results; i++)
         if (step.prefix < l->usage[op->results[i]->id].prefix)
             step.prefix = l->usage[op->results[i]->id].prefix;

@@ -76,6 +76,9 @@ bool expr_reads(struct lowering *l, struct expr *expr, const struct buffer *buff
 struct access dense_access(struct dims shape, struct dims order); /* outermost axis first */
 struct access mapped_access(struct access access, const struct index_map *map);
 bool access_equal(const struct access *a, const struct access *b);
+bool access_varies(const struct access *access);
+void access_advance(struct access *access, int64_t count, int64_t stride);
+int64_t typical_stride(const struct access *access, int64_t axis); /* its magnitude */
 bool access_is_row_major(const struct access *access, struct dims shape);
 bool access_fills_buffer(const struct access *access, struct dims shape);
 struct expr *expr_view(struct lowering *l, struct expr *expr, const struct index_map *map);
@@ -86,7 +89,8 @@ struct dims choose_order(struct lowering *l, struct expr *expr, struct dims part
                          struct dims whole);
 
 /* buffers.c */
-struct buffer *buffer_new(struct lowering *l, enum storage storage, fm_dtype dtype, int64_t count);
+struct buffer *buffer_new(struct lowering *l, enum storage storage, fm_dtype dtype,
+                          int64_t elements);
 struct access new_place(struct lowering *l, struct type type, struct dims order);
 struct step *add_step(struct lowering *l, struct step step);
 void keep_through_loop(struct lowering *l, size_t first_step);
@@ -99,6 +103,13 @@ struct buffer *constant_buffer(struct lowering *l, fm_dtype dtype, int64_t count
 void copy_constant(struct lowering *l, struct dims shape, const struct access *from,
                    struct access *to, int64_t count);
 void pool_place(struct lowering *l, struct buffer *buffer);
+/* After a first lowering: if it stored some weights twice, empties the pool and notes what the next
+ * one should do about that, which these two tell it. */
+bool pool_plan_sharing(struct pool *pool);
+bool pool_reads_in_place(const struct lowering *l, const struct buffer *buffer);
+/* Turns the access to a whole constant matrix into one to its copy in panels, if there is one whose
+ * columns lie along `axis`. */
+bool pool_find_panels(struct lowering *l, struct access *matrix, struct dims shape, int axis);
 
 /* nest.c */
 struct nest nest_over(struct dims shape);
@@ -115,6 +126,7 @@ struct expr *materialise(struct lowering *l, const struct value *value);
 struct expr *without_reduction(struct lowering *l, const struct value *value);
 struct access row_major(struct lowering *l, const struct value *value);
 struct expr *apply_op(struct lowering *l, const struct op *op);
+struct expr *size_element(struct lowering *l, fm_dtype dtype, int64_t element); /* of OP_SIZES */
 void lower_ops(struct lowering *l, const struct region *region);
 
 /* reduce.c */

@@ -15,9 +15,28 @@ struct access dense_access(struct dims shape, struct dims order)
     for (int i = order.count - 1; i >= 0; i--) {
         int64_t size = shape.at[order.at[i]];
         access.strides[order.at[i]] = size == 1 ? 0 : stride;
-        stride *= size;
+        stride = size_multiply(stride, size);
     }
     return access;
+}
+
+bool access_varies(const struct access *access)
+{
+    bool varies = size_varies(access->offset);
+    for (int i = 0; i < NEST_MAX_AXES; i++)
+        varies |= size_varies(access->strides[i]) ||
+                  (i < TENSOR_MAX_RANK && size_varies(access->inner[i]));
+    return varies;
+}
+
+void access_advance(struct access *access, int64_t count, int64_t stride)
+{
+    access->offset = size_add(access->offset, size_multiply(count, stride));
+}
+
+int64_t typical_stride(const struct access *access, int64_t axis)
+{
+    return llabs(size_typical(access->strides[axis]));
 }
 
 struct access mapped_access(struct access access, const struct index_map *map)
@@ -25,10 +44,10 @@ struct access mapped_access(struct access access, const struct index_map *map)
     struct access mapped = access;
     memset(mapped.strides, 0, sizeof mapped.strides);
     for (int i = 0; i < map->start.count; i++)
-        mapped.offset += map->start.at[i] * access.strides[i];
+        access_advance(&mapped, map->start.at[i], access.strides[i]);
     for (int i = 0; i < map->axis.count; i++)
         if (map->axis.at[i] >= 0)
-            mapped.strides[i] = map->step.at[i] * access.strides[map->axis.at[i]];
+            mapped.strides[i] = size_multiply(map->step.at[i], access.strides[map->axis.at[i]]);
     return mapped;
 }
 
@@ -53,7 +72,7 @@ static struct dims order_of(const struct access *access, struct dims shape)
     for (int i = 0; i < shape.count; i++) {
         for (int j = shape.count - 1; j > i && shape.at[i] > 1; j--) {
             int64_t outer = order.at[i], inner = order.at[j];
-            if (shape.at[j] > 1 && llabs(access->strides[outer]) < llabs(access->strides[inner])) {
+            if (shape.at[j] > 1 && typical_stride(access, outer) < typical_stride(access, inner)) {
                 order.at[i] = inner;
                 order.at[j] = outer;
             }
@@ -66,7 +85,7 @@ bool access_fills_buffer(const struct access *access, struct dims shape)
 {
     struct access dense = dense_access(shape, order_of(access, shape));
     dense.buffer = access->buffer;
-    return dims_product(shape) == access->buffer->count && access_equal(access, &dense);
+    return dims_product(shape) == access->buffer->elements && access_equal(access, &dense);
 }
 
 static bool apply_view(struct access *access, const void *map)
@@ -87,15 +106,17 @@ static bool apply_reshape(struct access *access, const void *context)
     /* `left` elements, `stride` apart, remain of the old axes taken so far. */
     int64_t left = 1, stride = 0;
     for (int i = to->count - 1, old = from->count - 1; i >= 0; i--) {
-        for (; left % to->at[i] != 0; left *= from->at[old--]) {
+        for (; !size_divides(to->at[i], left); left = size_multiply(left, from->at[old--])) {
+            if (old < 0)
+                return false;
             if (left == 1)
                 stride = access->strides[old];
-            else if (from->at[old] > 1 && access->strides[old] != stride * left)
+            else if (from->at[old] > 1 && access->strides[old] != size_multiply(stride, left))
                 return false;
         }
         strides[i] = to->at[i] == 1 ? 0 : stride;
-        stride *= to->at[i];
-        left /= to->at[i];
+        stride = size_multiply(stride, to->at[i]);
+        left = size_divide(left, to->at[i]);
     }
     memcpy(access->strides, strides, sizeof strides);
     return access->panel_stride == 0;
@@ -149,7 +170,7 @@ static void shorten_run(struct expr *expr, void *context)
         const int64_t *strides = expr->access->strides;
         if (survey->shape.at[axis] == 1)
             continue;
-        if (inner >= 0 && strides[axis] != strides[inner] * survey->shape.at[inner])
+        if (inner >= 0 && strides[axis] != size_multiply(strides[inner], survey->shape.at[inner]))
             survey->run_from = i + 1;
         inner = axis;
     }
@@ -167,6 +188,8 @@ struct dims choose_order(struct lowering *l, struct expr *expr, struct dims part
 
     /* If that leaves too little to vectorise along, the longest axis goes innermost. */
     struct dims order = survey.order;
+    part = dims_typical(part);
+    whole = dims_typical(whole);
     int64_t run = 1;
     for (int i = order.count - 1; i >= survey.run_from; i--) {
         run *= part.at[order.at[i]];

@@ -46,7 +46,7 @@ void bind_expr(struct lowering *l, struct value *value, struct expr *expr)
     l->exprs[value->id] = expr;
     const struct usage *usage = &l->usage[value->id];
     /* Math after a reduction would be copied for each cell of its tile, and have no registers. */
-    bool ends_reduction = expr->reduction && type_elements(value->type) > TINY_ELEMENTS &&
+    bool ends_reduction = expr->reduction && typical_elements(value->type) > TINY_ELEMENTS &&
                           (usage->feeds_math || (usage->before_math && usage->n_uses > 1));
     if (!expr_is_cheap(expr) &&
         (usage->shared || usage->output || ends_reduction || expr->depth > MAX_FUSED_DEPTH))
@@ -144,6 +144,28 @@ static struct expr *lower_constant(struct lowering *l, const struct value *value
     return expr_load(l, whole_buffer(buffer, type.shape), NULL);
 }
 
+struct expr *size_element(struct lowering *l, fm_dtype dtype, int64_t element)
+{
+    if (!size_varies(element))
+        return expr_number(l, dtype, (scalar)element);
+    struct expr *size = expr_new(l, (struct expr){EXPR_SIZE, FM_I64, .number = (scalar)element});
+    struct expr convert = {EXPR_APPLY, dtype, OP_CONVERT, .n_operands = 1, .operands = {size}};
+    return dtype == FM_I64 ? size : expr_new(l, convert);
+}
+
+static struct expr *lower_sizes(struct lowering *l, const struct op *op)
+{
+    struct type type = op->results[0]->type;
+    int64_t count = type_elements(type);
+    if (!memcmp(op->sizes, op->sizes + 1, (size_t)(count - 1) * sizeof *op->sizes))
+        return size_element(l, type.dtype, op->sizes[0]);
+    struct access place = new_place(l, type, dims_range(0, type.shape.count));
+    for (int64_t i = 0; i < count; i++)
+        store_expr(l, NO_DIMS, (struct access){.buffer = place.buffer, .offset = i},
+                   size_element(l, type.dtype, op->sizes[i]));
+    return expr_load(l, place, NULL);
+}
+
 static struct expr *lower_iota(struct lowering *l, const struct op *op)
 {
     struct type type = op->results[0]->type;
@@ -183,7 +205,7 @@ static struct expr *lower_view(struct lowering *l, const struct op *op)
 {
     const struct value *x = op->operands[0];
     struct expr *expr = l->exprs[x->id];
-    bool repeats = type_elements(op->results[0]->type) > type_elements(x->type);
+    bool repeats = typical_elements(op->results[0]->type) > typical_elements(x->type);
     if (!expr_is_cheap(expr) && (repeats || (expr->reduction && !only_permutes(op))))
         expr = materialise(l, x);
     return expr_view(l, expr, op->map);
@@ -197,12 +219,14 @@ static struct expr *lower_reshape(struct lowering *l, const struct op *op)
     if (reshaped)
         return reshaped;
     struct access dense = dense_access(from, dims_range(0, from.count));
-    if (expr_is_plain(expr) && expr->access->buffer->contents &&
-        dims_product(from) <= expr->access->buffer->count)
+    if (expr_is_plain(expr) && expr->access->buffer->contents && !dims_vary(from) &&
+        !access_varies(expr->access) && dims_product(from) <= expr->access->buffer->count)
         copy_constant(l, from, expr->access, &dense, dims_product(from));
     else
         dense = row_major(l, x);
-    return expr_reshape(l, expr_load(l, dense, NULL), from, to);
+    struct access place = whole_buffer(dense.buffer, to);
+    place.offset = dense.offset;
+    return expr_load(l, place, NULL);
 }
 
 /* A small tensor, or one with gaps inside, is filled whole; any other only round its edges. */
@@ -210,17 +234,19 @@ static void fill_padding(struct lowering *l, const struct op *op, struct access 
 {
     struct dims part = op->operands[0]->type.shape, slab = op->results[0]->type.shape;
     struct expr *padding = without_reduction(l, op->operands[1]);
-    if (dims_product(part) < LARGE_PAD || !dims_equal(op->map->step, dims_repeat(part.count, 1))) {
+    if (dims_product(dims_typical(part)) < LARGE_PAD ||
+        !dims_equal(op->map->step, dims_repeat(part.count, 1))) {
         store_expr(l, slab, place, padding);
         return;
     }
     for (int axis = 0; axis < slab.count; axis++) {
-        int64_t start = op->map->start.at[axis], end = start + part.at[axis], size = slab.at[axis];
+        int64_t start = op->map->start.at[axis], end = size_add(start, part.at[axis]),
+                size = slab.at[axis];
         struct access after = place;
-        after.offset += end * place.strides[axis];
+        access_advance(&after, end, place.strides[axis]);
         slab.at[axis] = start;
         store_expr(l, slab, place, padding);
-        slab.at[axis] = size - end;
+        slab.at[axis] = size_subtract(size, end);
         store_expr(l, slab, after, padding);
         slab.at[axis] = size;
     }
@@ -240,7 +266,7 @@ static void lower_concat(struct lowering *l, const struct op *op)
 {
     const struct value *largest = op->operands[0];
     for (size_t i = 1; i < op->n_operands; i++)
-        if (type_elements(op->operands[i]->type) > type_elements(largest->type))
+        if (typical_elements(op->operands[i]->type) > typical_elements(largest->type))
             largest = op->operands[i];
     struct dims order =
         choose_order(l, l->exprs[largest->id], largest->type.shape, op->results[0]->type.shape);
@@ -248,7 +274,7 @@ static void lower_concat(struct lowering *l, const struct op *op)
     for (size_t i = 0; i < op->n_operands; i++) {
         struct dims shape = op->operands[i]->type.shape;
         store_expr(l, shape, part, l->exprs[op->operands[i]->id]);
-        part.offset += shape.at[op->axis] * place.strides[op->axis];
+        access_advance(&part, shape.at[op->axis], place.strides[op->axis]);
     }
     bind_place(l, op->results[0], place);
 }
@@ -258,6 +284,8 @@ static struct expr *lower_to_expr(struct lowering *l, const struct op *op)
     switch (op->code) {
     case OP_CONSTANT:
         return lower_constant(l, op->results[0]);
+    case OP_SIZES:
+        return lower_sizes(l, op);
     case OP_IOTA:
         return lower_iota(l, op);
     case OP_BARRIER:
@@ -306,7 +334,7 @@ static struct buffer *end_buffer(struct lowering *l, enum storage storage, size_
     struct buffer *buffer = buffer_new(l, storage, value->type.dtype, type_elements(value->type));
     buffer->offset = (int64_t)which;
     if (in_rows && in_rows[value->id])
-        buffer->row_bytes = type_bytes(value->type) / l->schedule->rows;
+        buffer->row_bytes = size_divide(type_bytes(value->type), l->schedule->rows);
     return buffer;
 }
 
@@ -346,9 +374,11 @@ bool lower_graph(const struct graph *graph, const bool *in_rows, int64_t rows, s
     l.tiny_elements = TINY_ELEMENTS;
     l.tiny_work = TINY_WORK;
     do {
-        *schedule = (struct schedule){.rows = rows};
-        l.unrolled_ops = 0;
-        lower_body(&l, graph, in_rows);
+        do {
+            *schedule = (struct schedule){.rows = rows};
+            l.unrolled_ops = 0;
+            lower_body(&l, graph, in_rows);
+        } while (rows == 1 && pool_plan_sharing(pool));
 
         l.tiny_elements /= TINY_ELEMENTS_DIVISOR;
         l.tiny_work /= TINY_WORK_DIVISOR;

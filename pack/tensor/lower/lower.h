@@ -17,7 +17,7 @@ struct pool {
 struct bytes pool_contents(const struct pool *pool, struct arena *arena);
 
 /* `in_rows` says, by value id, which inputs and outputs lead with the batch of `rows` rows. It may
- * be NULL. */
+ * be NULL. The schedule of one row comes first, and settles the weights' layouts. */
 bool lower_graph(const struct graph *graph, const bool *in_rows, int64_t rows, struct pool *pool,
                  struct arena *arena, struct schedule *schedule, struct error *error);
 

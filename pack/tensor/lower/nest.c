@@ -1,7 +1,5 @@
 /* Turns a draft, whose expressions are shared and whose axes are a tensor's, into finished nests.
  */
-#include <stdlib.h>
-
 #include "pack/tensor/lower/internal.h"
 
 #define FOR_EACH_ACCESS(a, nest)                                                                   \
@@ -102,7 +100,7 @@ static int64_t free_extent(const struct nest *nest, const struct access *own,
 {
     int64_t extent = 1;
     for (int i = 0; i < nest->n_axes; i++)
-        extent *= own->strides[i] && !other->strides[i] ? nest->sizes[i] : 1;
+        extent *= own->strides[i] && !other->strides[i] ? size_typical(nest->sizes[i]) : 1;
     return extent;
 }
 
@@ -116,7 +114,7 @@ static int loop_rank(const struct nest *nest, int axis)
         return 0;
     const struct access *x = product->operands[1]->access, *y = product->operands[2]->access;
     if (x->strides[axis] && y->strides[axis])
-        return llabs(x->strides[axis]) <= PANEL_COLUMNS || llabs(y->strides[axis]) <= PANEL_COLUMNS
+        return typical_stride(x, axis) <= PANEL_COLUMNS || typical_stride(y, axis) <= PANEL_COLUMNS
                    ? 3
                    : 0;
     bool x_larger = free_extent(nest, x, y) > free_extent(nest, y, x);
@@ -129,8 +127,8 @@ static bool loops_outside(const struct nest *nest, int axis, int other)
         return false;
     if (loop_rank(nest, axis) != loop_rank(nest, other))
         return loop_rank(nest, axis) < loop_rank(nest, other);
-    const int64_t *strides = nest->stores[0].place->access->strides;
-    return llabs(strides[axis]) > llabs(strides[other]);
+    const struct access *place = nest->stores[0].place->access;
+    return typical_stride(place, axis) > typical_stride(place, other);
 }
 
 static void order_axes(struct nest *nest)
@@ -155,9 +153,10 @@ static void merge_axes(struct nest *nest)
     for (int i = 0; i < nest->n_axes; i++) {
         bool merges = i >= nest->n_ordered && i + 1 < nest->n_axes;
         FOR_EACH_ACCESS(access, nest)
-        merges = merges && access->strides[i] == access->strides[i + 1] * nest->sizes[i + 1];
+        merges = merges &&
+                 access->strides[i] == size_multiply(access->strides[i + 1], nest->sizes[i + 1]);
         if (merges)
-            nest->sizes[i + 1] *= nest->sizes[i];
+            nest->sizes[i + 1] = size_multiply(nest->sizes[i + 1], nest->sizes[i]);
         else
             axes[count++] = i;
     }
@@ -173,9 +172,10 @@ static void merge_inner_axes(struct nest *nest)
             continue;
         bool merges = count > 0;
         FOR_EACH_ACCESS(access, nest)
-        merges = merges && access->inner[count - 1] == access->inner[i] * size;
+        merges = merges && access->inner[count - 1] == size_multiply(access->inner[i], size);
         count += !merges;
-        nest->inner_sizes[count - 1] = merges ? nest->inner_sizes[count - 1] * size : size;
+        nest->inner_sizes[count - 1] =
+            merges ? size_multiply(nest->inner_sizes[count - 1], size) : size;
         FOR_EACH_ACCESS(access, nest)
         access->inner[count - 1] = access->inner[i];
     }
@@ -203,14 +203,36 @@ static void find_variation(struct nest *nest)
     }
 }
 
+static bool reads_own_store(const struct nest *nest, const struct expr *expr)
+{
+    for (size_t i = 0; expr->kind == EXPR_LOAD && i < nest->n_stores; i++)
+        if (expr->access->buffer == nest->stores[i].place->access->buffer)
+            return true;
+    return false;
+}
+
+static bool is_repeatable(const struct nest *nest)
+{
+    bool reads = false;
+    for (size_t i = 0; i < nest->n_exprs; i++)
+        for (int k = 0; k < nest->exprs[i]->n_operands; k++)
+            reads |= reads_own_store(nest, nest->exprs[i]->operands[k]);
+    for (size_t i = 0; i < nest->n_carried; i++)
+        reads |= reads_own_store(nest, nest->initial[i]) || reads_own_store(nest, nest->next[i]);
+    for (size_t i = 0; i < nest->n_stores; i++)
+        reads |= reads_own_store(nest, nest->stores[i].value);
+    return !reads && !nest->guard && nest->n_ordered == 0;
+}
+
 static const struct nest *tidy(struct lowering *l, struct nest *nest)
 {
     int64_t elements = 1, repeats = 1;
     for (int i = 0; i < nest->n_axes; i++)
-        elements *= nest->sizes[i];
+        elements = size_multiply(elements, nest->sizes[i]);
     for (int i = 0; i < nest->n_inner; i++)
-        repeats *= nest->inner_sizes[i];
-    nest->unrolled = elements <= l->tiny_elements && elements * repeats <= l->tiny_work;
+        repeats = size_multiply(repeats, nest->inner_sizes[i]);
+    nest->unrolled = !size_varies(elements) && !size_varies(repeats) &&
+                     elements <= l->tiny_elements && elements * repeats <= l->tiny_work;
     for (size_t i = 0; nest->unrolled && i < nest->n_exprs; i++)
         if (nest->exprs[i]->kind == EXPR_APPLY)
             l->unrolled_ops += nest->exprs[i]->repeated ? elements * repeats : elements;
@@ -223,6 +245,7 @@ static const struct nest *tidy(struct lowering *l, struct nest *nest)
         move_tree_outward(nest, nest->n_inner);
     merge_inner_axes(nest);
     find_variation(nest);
+    nest->repeatable = is_repeatable(nest);
     return lower_copy(l, nest, sizeof *nest);
 }
 
@@ -249,9 +272,9 @@ static void take_panels(struct nest *nest, int axis, int64_t first, int64_t coun
     nest->sizes[nest->n_axes] = count;
     FOR_EACH_ACCESS(access, nest)
     {
-        int64_t stride =
-            access->panel_stride ? access->panel_stride : access->strides[axis] * PANEL_COLUMNS;
-        access->offset += first * stride;
+        int64_t stride = access->panel_stride ? access->panel_stride
+                                              : size_multiply(access->strides[axis], PANEL_COLUMNS);
+        access_advance(access, first, stride);
         access->strides[nest->n_axes] = stride;
         access->panel_stride = 0;
     }

@@ -7,13 +7,17 @@
 struct pool_entry {
     struct recipe {
         const void *source;
-        int64_t element_size, count;
+        int64_t element_size, count, source_count;
         int64_t rank, sizes[TENSOR_MAX_RANK];
         struct access from, to; /* without buffers */
     } recipe;
     int64_t offset; /* -1 until a step uses it */
     struct pool_entry *next;
+    enum sharing { UNSHARED, SERVES_GATHERS, READ_IN_PLACE } sharing;
 };
+
+/* Smaller weights are not worth a slower gather, or a product without panels. */
+enum { SHARED_TABLE_BYTES = 16 << 10, IN_PLACE_BYTES = 1 << 20 };
 
 static struct pool_entry *find_entry(struct lowering *l, const struct recipe *recipe)
 {
@@ -21,7 +25,7 @@ static struct pool_entry *find_entry(struct lowering *l, const struct recipe *re
         if (entry->recipe.source == recipe->source &&
             !memcmp(&entry->recipe, recipe, sizeof *recipe))
             return entry;
-    struct pool_entry entry = {*recipe, -1, l->pool->entries};
+    struct pool_entry entry = {*recipe, -1, l->pool->entries, UNSHARED};
     return l->pool->entries = lower_copy(l, &entry, sizeof entry);
 }
 
@@ -37,8 +41,8 @@ void copy_constant(struct lowering *l, struct dims shape, const struct access *f
                    struct access *to, int64_t count)
 {
     const struct buffer *source = from->buffer;
-    struct recipe recipe = {source->contents, (int64_t)fm_dtype_size(source->dtype),
-                            .count = count};
+    struct recipe recipe = {source->contents, (int64_t)fm_dtype_size(source->dtype), count,
+                            .source_count = source->count};
     recipe.from.offset = from->offset;
     recipe.to.panel_stride = to->panel_stride;
     for (int i = 0; i < shape.count; i++) {
@@ -55,7 +59,7 @@ void copy_constant(struct lowering *l, struct dims shape, const struct access *f
 void pool_place(struct lowering *l, struct buffer *buffer)
 {
     struct recipe whole = {buffer->contents, (int64_t)fm_dtype_size(buffer->dtype), buffer->count,
-                           .rank = -1};
+                           buffer->count, .rank = -1};
     struct pool_entry *entry = buffer->entry ? buffer->entry : find_entry(l, &whole);
     if (entry->offset < 0) {
         int64_t size = entry->recipe.count * entry->recipe.element_size;
@@ -64,6 +68,68 @@ void pool_place(struct lowering *l, struct buffer *buffer)
         l->pool->size = entry->offset + size;
     }
     buffer->offset = entry->offset;
+}
+
+static bool is_stored_twice(const struct pool *pool, const struct recipe *recipe)
+{
+    int64_t stored = 0, copies = 0;
+    for (const struct pool_entry *entry = pool->entries; entry; entry = entry->next) {
+        if (entry->offset >= 0 && entry->recipe.source == recipe->source) {
+            stored += entry->recipe.count;
+            copies++;
+        }
+    }
+    return copies > 1 && 2 * stored > 3 * recipe->source_count;
+}
+
+bool pool_plan_sharing(struct pool *pool)
+{
+    bool changed = false;
+    for (struct pool_entry *entry = pool->entries; entry; entry = entry->next) {
+        const struct recipe *recipe = &entry->recipe;
+        int64_t least = entry->sharing == UNSHARED ? SHARED_TABLE_BYTES : IN_PLACE_BYTES;
+        if (entry->offset >= 0 && recipe->rank >= 0 && entry->sharing != READ_IN_PLACE &&
+            recipe->source_count * recipe->element_size >= least && is_stored_twice(pool, recipe)) {
+            entry->sharing++;
+            changed = true;
+        }
+    }
+    for (struct pool_entry *entry = pool->entries; changed && entry; entry = entry->next)
+        entry->offset = -1;
+    pool->size = changed ? 0 : pool->size;
+    return changed;
+}
+
+bool pool_reads_in_place(const struct lowering *l, const struct buffer *buffer)
+{
+    for (const struct pool_entry *entry = l->pool->entries; entry; entry = entry->next)
+        if (entry->sharing == READ_IN_PLACE && entry->recipe.source == buffer->contents)
+            return true;
+    return false;
+}
+
+bool pool_find_panels(struct lowering *l, struct access *matrix, struct dims shape, int axis)
+{
+    if (!matrix->buffer->contents || pool_reads_in_place(l, matrix->buffer))
+        return false;
+    for (struct pool_entry *entry = l->pool->entries; entry; entry = entry->next) {
+        const struct recipe *r = &entry->recipe;
+        int columns = r->to.strides[1] == 1;
+        bool same = entry->sharing == SERVES_GATHERS && r->source == matrix->buffer->contents &&
+                    r->rank == 2 && r->to.panel_stride && r->from.offset == matrix->offset &&
+                    r->element_size == (int64_t)fm_dtype_size(matrix->buffer->dtype);
+        for (int i = 0; i < 2; i++)
+            same = same && r->sizes[columns ^ i] == shape.at[axis ^ i] &&
+                   r->from.strides[columns ^ i] == matrix->strides[axis ^ i];
+        if (!same)
+            continue;
+        *matrix = (struct access){buffer_new(l, IN_DATA, matrix->buffer->dtype, r->count),
+                                  .panel_stride = r->to.panel_stride};
+        matrix->buffer->entry = entry;
+        matrix->strides[!axis] = r->to.strides[!columns];
+        return true;
+    }
+    return false;
 }
 
 static void follow(const struct recipe *recipe, int axis, int64_t from, int64_t to, char *out)

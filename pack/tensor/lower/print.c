@@ -14,13 +14,13 @@ static void print_access(const struct nest *nest, const struct access *access, F
 {
     if (access->buffer)
         print_buffer(access->buffer, out);
-    fprintf(out, "[%" PRId64, access->offset);
+    fprintf(out, "[%s", size_text(access->offset).text);
     for (int i = 0; i < nest->n_axes; i++)
         if (access->strides[i])
-            fprintf(out, "%+" PRId64 "*i%d", access->strides[i], i);
+            print_stride(access->strides[i], 'i', i, out);
     for (int i = 0; i < nest->n_inner; i++)
         if (access->inner[i])
-            fprintf(out, "%+" PRId64 "*k%d", access->inner[i], i);
+            print_stride(access->inner[i], 'k', i, out);
     fputs("]", out);
 }
 
@@ -29,6 +29,8 @@ static void print_expr(const struct nest *nest, const struct expr *expr, FILE *o
     fprintf(out, "e%zu: %s = ", expr->index, dtype_name(expr->dtype));
     if (expr->kind == EXPR_NUMBER)
         scalar_print(expr->dtype, expr->number, out);
+    else if (expr->kind == EXPR_SIZE)
+        fputs(size_text((int64_t)expr->number).text, out);
     else if (expr->kind == EXPR_CARRIED)
         fprintf(out, "carried %" PRIu64, expr->number);
     else if (expr->kind == EXPR_APPLY)
@@ -43,10 +45,10 @@ static void print_expr(const struct nest *nest, const struct expr *expr, FILE *o
 static void print_nest(const struct nest *nest, int indent, FILE *out)
 {
     for (int i = 0; i < nest->n_axes; i++)
-        fprintf(out, " i%d<%" PRId64 "%s", i, nest->sizes[i],
+        fprintf(out, " i%d<%s%s", i, size_text(nest->sizes[i]).text,
                 i == nest->tree_axis ? " (tree)" : "");
     for (int i = 0; i < nest->n_inner; i++)
-        fprintf(out, " k%d<%" PRId64, i, nest->inner_sizes[i]);
+        fprintf(out, " k%d<%s", i, size_text(nest->inner_sizes[i]).text);
     fputs(nest->unrolled ? " unrolled\n" : "\n", out);
     for (size_t i = 0; i < nest->n_exprs; i++) {
         fprintf(out, "%*s", indent, "");
@@ -70,7 +72,7 @@ static void print_block(const struct block *block, int indent, FILE *out)
             fprintf(out, "%*s# %s\n", indent, "", origin_label(step->origin).text);
         fprintf(out, "%*s%s", indent, "", kinds[step->kind]);
         if (step->kind == STEP_CALL)
-            fprintf(out, " %" PRId64 " times %s", step->repeats, step->call->symbol);
+            fprintf(out, " %s times %s", size_text(step->repeats).text, step->call->symbol);
         for (size_t i = 0; i < step->n_arguments; i++) {
             fputs(" ", out);
             print_buffer(step->arguments[i].buffer, out);

@@ -22,6 +22,8 @@ static struct expr *scalar_op(struct lowering *l, const struct op *op)
         if (op->code == OP_CONSTANT)
             return expr_number(l, result->type.dtype,
                                scalar_load(result->type.dtype, op->contents, 0));
+        if (op->code == OP_SIZES)
+            return size_element(l, result->type.dtype, op->sizes[0]);
         if (opcode_is_elementwise(op->code))
             return apply_op(l, op);
         if (op->code == OP_VIEW)
@@ -123,6 +125,7 @@ struct factor {
     int axis; /* of the columns, or -1 */
     int64_t columns, elements, reuse;
     bool constant, contiguous, overlaps;
+    bool in_panels; /* if it is packed; a varying number of columns stays in one piece */
 };
 
 static struct factor describe(const struct op *op, const struct expr *own, const struct expr *other)
@@ -132,21 +135,24 @@ static struct factor describe(const struct op *op, const struct expr *own, const
         return factor;
     struct dims shape = op->operands[0]->type.shape;
     const int64_t *strides = own->access->strides;
+    bool fixed = !access_varies(own->access);
     int shared_axis = -1;
     for (int i = 0; i < shape.count; i++) {
         if (shape.at[i] == 1)
             continue;
-        *(strides[i] ? &factor.elements : &factor.reuse) *= shape.at[i];
+        *(strides[i] ? &factor.elements : &factor.reuse) *= size_typical(shape.at[i]);
+        fixed &= !strides[i] || !size_varies(shape.at[i]);
         if (strides[i] && i < op->results[0]->type.shape.count)
             *(other->access->strides[i] ? &shared_axis : &factor.axis) = i;
     }
-    factor.constant = expr_is_plain(own) && own->access->buffer->contents;
+    factor.constant = fixed && expr_is_plain(own) && own->access->buffer->contents;
     /* A depthwise convolution has no axis of the weights' own. */
     if (factor.axis < 0 && factor.constant)
         factor.axis = shared_axis;
-    factor.columns = factor.axis < 0 ? 0 : shape.at[factor.axis];
+    factor.columns = factor.axis < 0 ? 0 : size_typical(shape.at[factor.axis]);
+    factor.in_panels = factor.axis >= 0 && !size_varies(shape.at[factor.axis]);
     factor.contiguous = factor.axis >= 0 && strides[factor.axis] == 1;
-    factor.overlaps = factor.elements > own->access->buffer->count;
+    factor.overlaps = factor.elements > size_typical(own->access->buffer->elements);
     return factor;
 }
 
@@ -168,29 +174,33 @@ static int merit(const struct factor *factor)
 static bool worth_packing(const struct factor *factor)
 {
     int64_t bytes = factor->elements * (int64_t)fm_dtype_size(factor->expr->dtype);
-    return !factor->overlaps &&
-           (factor->constant || !factor->contiguous ||
-            (factor->reuse >= REPACK_REUSE && factor->columns > PANEL_COLUMNS && bytes > L1_BYTES));
+    return !factor->overlaps && (factor->constant || !factor->contiguous ||
+                                 (factor->in_panels && factor->reuse >= REPACK_REUSE &&
+                                  factor->columns > PANEL_COLUMNS && bytes > L1_BYTES));
 }
 
 /* Lays the factor out as [other axes][panel][summed axes][column]. */
-static struct expr *pack(struct lowering *l, const struct op *op, struct expr *expr, int axis)
+static struct expr *pack(struct lowering *l, const struct op *op, struct expr *expr,
+                         const struct factor *factor)
 {
+    int axis = factor->axis;
     struct dims shape = op->operands[0]->type.shape;
     int n_outer = op->results[0]->type.shape.count;
     for (int i = 0; i < shape.count; i++)
         shape.at[i] = expr->access->strides[i] ? shape.at[i] : 1;
     struct access packed = {0};
     int64_t stride = shape.at[axis] < PANEL_COLUMNS ? shape.at[axis] : PANEL_COLUMNS;
+    if (!factor->in_panels)
+        stride = size_multiply(size_divide_up(shape.at[axis], PANEL_COLUMNS), PANEL_COLUMNS);
     for (int i = shape.count - 1; i >= 0; i--) {
-        if (i == n_outer - 1 && shape.at[axis] > PANEL_COLUMNS) {
+        if (i == n_outer - 1 && factor->in_panels && shape.at[axis] > PANEL_COLUMNS) {
             packed.panel_stride = stride;
-            stride *= divide_up(shape.at[axis], PANEL_COLUMNS);
+            stride = size_multiply(stride, divide_up(shape.at[axis], PANEL_COLUMNS));
         }
         packed.strides[i] = i == axis ? 1 : shape.at[i] > 1 ? stride : 0;
-        stride *= i == axis ? 1 : shape.at[i];
+        stride = size_multiply(stride, i == axis ? 1 : shape.at[i]);
     }
-    if (expr_is_plain(expr) && expr->access->buffer->contents) {
+    if (factor->constant) {
         copy_constant(l, shape, expr->access, &packed, stride);
     } else {
         packed.buffer = buffer_new(l, IN_SCRATCH, expr->dtype, stride);
@@ -208,10 +218,10 @@ static struct access *arrange(struct lowering *l, const struct op *op, struct ex
     int side = merit(&right) >= merit(&left);
     const struct factor *chosen = side ? &right : &left;
     if (op->reduction.tree || merit(chosen) == 0 ||
-        type_elements(op->operands[0]->type) <= TINY_WORK)
+        typical_elements(op->operands[0]->type) <= TINY_WORK)
         return NULL;
-    if (worth_packing(chosen))
-        factors[side] = pack(l, op, factors[side], chosen->axis);
+    if (worth_packing(chosen) && !pool_reads_in_place(l, chosen->expr->access->buffer))
+        factors[side] = pack(l, op, factors[side], chosen);
     for (int i = 0; i < shape.count; i++)
         if (i != chosen->axis)
             dims_push(&order, i);

@@ -13,12 +13,12 @@ struct use {
 static int64_t prefix_read(const struct op *view)
 {
     int last = view ? view->map->start.count - 1 : -1;
-    if (last < 0)
+    if (last < 0 || dims_vary(view->map->start) || dims_vary(view->map->step))
         return INT64_MAX;
     int64_t prefix = view->map->start.at[last] + 1;
     for (int i = 0; i < view->map->axis.count; i++)
         if (view->map->axis.at[i] == last && view->map->step.at[i] > 0)
-            prefix += view->map->step.at[i] * (view->results[0]->type.shape.at[i] - 1);
+            prefix += view->map->step.at[i] * (size_most(view->results[0]->type.shape.at[i]) - 1);
     return prefix;
 }
 

@@ -9,7 +9,4 @@
 bool simplify(struct graph *graph, struct arena *arena);
 bool remove_dead_ops(struct graph *graph, struct arena *arena);
 
-/* Whether two ops of one opcode and result type do the same with their operands. */
-bool same_attributes(const struct op *a, const struct op *b);
-
 #endif

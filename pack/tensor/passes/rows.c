@@ -1,7 +1,5 @@
 #include "pack/tensor/passes/rows.h"
 
-#include "pack/tensor/passes/passes.h"
-
 static const char mixes[] = "mixes the rows of the batch";
 static const char counts[] = "depends on the number of rows, or on a row's position";
 
@@ -32,19 +30,30 @@ static bool merge_values(struct rows *r, struct row_axis *into, size_t count,
     return true;
 }
 
+static bool holds_count(const struct rows *r, size_t n, const int64_t *sizes)
+{
+    for (size_t i = 0; i < n; i++)
+        if (size_slots(sizes[i]) & size_slots(r->count))
+            return true;
+    return false;
+}
+
 /* Records a value's rows. With a symbolic count, its shape must bear them out. */
 static bool settle(struct rows *r, struct value *value, struct row_axis rows, bool may_start)
 {
     struct dims shape = value->type.shape;
-    for (int i = 0; r->symbolic && i < shape.count; i++) {
-        if (shape.at[i] == 0 || shape.at[i] % r->count != 0)
+    for (int i = 0; i < shape.count; i++) {
+        int64_t share, rest;
+        if (!holds_count(r, 1, &shape.at[i]))
             continue;
         if (!rows.value && !may_start)
             return refuse(r, counts);
-        if ((rows.value && rows.axis != i) || shape.at[i] / r->count % r->count == 0)
+        if ((rows.value && rows.axis != i) || !size_split(shape.at[i], r->count, &share, &rest) ||
+            rest != 0)
             return refuse(r, mixes);
         if (!rows.value)
-            rows = (struct row_axis){value, i, shape.at[i] == r->count};
+            rows = (struct row_axis){value, i, .run = share == 1};
+        rows.share = share;
     }
     rows.value = rows.value ? value : NULL;
     r->axes[value->id] = rows;
@@ -85,7 +94,7 @@ static bool through_scatter(struct rows *r, const struct op *op, struct row_axis
                                    op->results[0]->type.shape, axis) < 0)
             return refuse(r, mixes);
         rows->axis = axis;
-    } else if (r->symbolic && r->axes[op->operands[0]->id].value) {
+    } else if (size_varies(r->count) && r->axes[op->operands[0]->id].value) {
         return refuse(r, counts);
     }
     return merge_values(r, rows, count, op->operands);
@@ -97,15 +106,15 @@ static bool through_reshape(struct rows *r, const struct op *op, struct row_axis
     if (!rows->value)
         return true;
     struct dims from = op->operands[0]->type.shape, to = op->results[0]->type.shape;
-    int64_t run = rows->run ? rows->run : from.at[rows->axis] / r->count;
-    for (int i = rows->axis + 1; i < from.count; i++)
-        run *= from.at[i];
-    for (int i = to.count - 1; i >= 0 && run > 0 && to.at[i] > 0; run /= to.at[i--]) {
-        if (to.at[i] % (run * r->count) == 0) {
-            *rows = (struct row_axis){rows->value, i, run};
+    int64_t run = rows->run ? rows->run : size_divide(from.at[rows->axis], r->count);
+    run = size_multiply(run, dims_product(dims_part(from, rows->axis + 1, from.count)));
+    for (int i = to.count - 1; i >= 0 && run != 0 && to.at[i] != 0;
+         run = size_divide(run, to.at[i--])) {
+        if (size_divides(size_multiply(run, r->count), to.at[i])) {
+            *rows = (struct row_axis){rows->value, i, .run = run};
             return true;
         }
-        if (run % to.at[i] != 0)
+        if (!size_divides(to.at[i], run))
             break;
     }
     return refuse(r, mixes);
@@ -188,11 +197,22 @@ static bool follow_operands(struct rows *r, const struct op *op, struct row_axis
     }
 }
 
+static bool uses_count(const struct rows *r, const struct op *op)
+{
+    if (op->code == OP_SIZES)
+        return holds_count(r, (size_t)type_elements(op->results[0]->type), op->sizes);
+    return op->code >= OP_VIEW && op->code <= OP_PAD &&
+           (holds_count(r, (size_t)op->map->start.count, op->map->start.at) ||
+            holds_count(r, (size_t)op->map->step.count, op->map->step.at));
+}
+
 static bool follow_op(struct rows *r, const struct op *op)
 {
     r->place = op->place;
     if (--r->budget < 0)
         return refuse(r, "nests loops too deeply to follow the rows");
+    if (uses_count(r, op))
+        return refuse(r, counts);
     if (op->code == OP_WHILE)
         return follow_while(r, op);
     for (size_t k = 0; k < op->n_regions; k++)
@@ -231,7 +251,7 @@ bool find_rows(const struct graph *graph, struct rows *r)
     for (size_t i = 0; i < body->n_parameters; i++) {
         struct value *input = body->parameters[i];
         bool leads = input->type.shape.count > 0 && input->type.shape.at[0] == r->count;
-        if (!settle(r, input, (struct row_axis){leads ? input : NULL, 0, 1}, false))
+        if (!settle(r, input, (struct row_axis){leads ? input : NULL, 0, .run = 1}, false))
             return refuse(r, "has the batch elsewhere than as its first size");
     }
     if (!follow_region(r, body))
@@ -245,65 +265,11 @@ bool find_rows(const struct graph *graph, struct rows *r)
     return true;
 }
 
-struct pairing {
-    struct rows *rows;
-    int64_t other_count;
-    const struct value **partners; /* by value id */
-};
-
-static bool pair_up(struct pairing *p, size_t count, struct value *const *own, size_t other_count,
-                    struct value *const *other)
-{
-    for (size_t i = 0; count == other_count && i < count; i++) {
-        struct type type = own[i]->type;
-        struct row_axis rows = p->rows->axes[own[i]->id];
-        if (rows.value)
-            type.shape.at[rows.axis] = type.shape.at[rows.axis] / p->rows->count * p->other_count;
-        const struct value **partner = &p->partners[own[i]->id];
-        if (!type_equal(type, other[i]->type) || (*partner && *partner != other[i]))
-            return false;
-        *partner = other[i];
-    }
-    return count == other_count;
-}
-
-static bool pair_regions(struct pairing *p, const struct region *own, const struct region *other)
-{
-    if (!pair_up(p, own->n_parameters, own->parameters, other->n_parameters, other->parameters))
-        return false;
-    const struct op *a = own->first, *b = other->first;
-    for (; a && b; a = a->next, b = b->next) {
-        p->rows->place = a->place;
-        if (a->code != b->code || a->n_regions != b->n_regions ||
-            !pair_up(p, a->n_operands, a->operands, b->n_operands, b->operands) ||
-            !pair_up(p, a->n_results, a->results, b->n_results, b->results) ||
-            !same_attributes(a, b))
-            return false;
-        for (size_t k = 0; k < a->n_regions; k++)
-            if (!pair_regions(p, a->regions[k], b->regions[k]))
-                return false;
-    }
-    return !a && !b && pair_up(p, own->n_results, own->results, other->n_results, other->results);
-}
-
-bool only_rows_differ(const struct graph *graph, struct rows *rows, const struct graph *other,
-                      int64_t other_count, struct arena *arena)
-{
-    struct pairing p = {rows, other_count,
-                        arena_array(arena, graph->n_values + 1, sizeof(struct value *))};
-    rows->place = "an input";
-    if (!p.partners)
-        return refuse(rows, "needs more memory than there is");
-    return pair_regions(&p, graph->body, other->body) || refuse(rows, counts);
-}
-
-void resize_rows(struct rows *rows, int64_t count)
+void resize_rows(const struct rows *rows, int64_t count)
 {
     for (size_t i = 0; i < rows->n_values; i++) {
         struct row_axis axis = rows->axes[i];
-        if (axis.value)
-            axis.value->type.shape.at[axis.axis] =
-                axis.value->type.shape.at[axis.axis] / rows->count * count;
+        if (axis.value && axis.share)
+            axis.value->type.shape.at[axis.axis] = size_multiply(axis.share, count);
     }
-    rows->count = count;
 }

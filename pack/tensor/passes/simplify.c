@@ -23,6 +23,10 @@ struct simplifier {
     struct op **table;   /* of the ops seen so far, with open addressing */
     size_t table_size;
     int64_t folded_bytes;
+    struct matrix {
+        struct value *value;
+        struct matrix *next;
+    } *matrices; /* the large constant ones so far */
 };
 
 static bool same_map(const struct index_map *a, const struct index_map *b)
@@ -37,11 +41,14 @@ static bool same_bytes(const void *a, const void *b, size_t size)
     return a == b || !memcmp(a, b, size);
 }
 
-bool same_attributes(const struct op *a, const struct op *b)
+static bool same_attributes(const struct op *a, const struct op *b)
 {
     switch (a->code) {
     case OP_CONSTANT:
         return same_bytes(a->contents, b->contents, (size_t)type_bytes(a->results[0]->type));
+    case OP_SIZES:
+        return same_bytes(a->sizes, b->sizes,
+                          (size_t)type_elements(a->results[0]->type) * sizeof *a->sizes);
     case OP_COMPARE:
         return a->direction == b->direction;
     case OP_IOTA:
@@ -124,7 +131,8 @@ static void fold(struct simplifier *s, struct op *op)
             return;
         largest = size > largest ? size : largest;
     }
-    if (op->n_results > 1 || op->code == OP_BARRIER || op->code == OP_WHILE || op->code == OP_CASE)
+    if (op->n_results > 1 || size_varies(elements) || op->code == OP_SIZES ||
+        op->code == OP_BARRIER || op->code == OP_WHILE || op->code == OP_CASE)
         return;
     if (op->code == OP_IOTA || op->code == OP_VIEW || op->code == OP_RESHAPE) {
         s->facts[result->id].constant_size = largest;
@@ -143,6 +151,40 @@ static void fold(struct simplifier *s, struct op *op)
         op->n_operands = op->n_regions = 0;
     }
     s->facts[result->id].constant_size = elements + 1;
+}
+
+static bool is_transpose(const struct value *x, const struct value *y)
+{
+    int64_t rows = x->type.shape.at[0], columns = x->type.shape.at[1];
+    fm_dtype dtype = x->type.dtype;
+    bool same = type_equal(y->type, (struct type){dtype, DIMS(columns, rows)});
+    for (int64_t i = 0; same && i < rows * columns; i++)
+        same = scalar_load(dtype, x->op->contents, i) ==
+               scalar_load(dtype, y->op->contents, i % columns * rows + i / columns);
+    return same;
+}
+
+/* Exporters write tied weights twice when one use transposes them. The second becomes a view. */
+static void share_transposed(struct simplifier *s, struct op *op)
+{
+    static const struct index_map transpose = {{2, {0, 0}}, {2, {1, 0}}, .step = {2, {1, 1}}};
+    struct value *x = op->results[0];
+    if (op->code != OP_CONSTANT || x->region->parent || x->type.shape.count != 2 ||
+        type_elements(x->type) < SMALL_CONSTANT || dims_find(x->type.shape, 1) >= 0 ||
+        s->facts[x->id].replacement)
+        return;
+    struct matrix *matrix = s->matrices;
+    while (matrix && !is_transpose(x, matrix->value))
+        matrix = matrix->next;
+    struct matrix *added = arena_array(s->evaluator.arena, 1, sizeof *added);
+    if (added && matrix) {
+        *added = *matrix;
+        *op = (struct op){OP_VIEW,       op->place,   op->next,         1, 1, 0,
+                          &added->value, op->results, .map = &transpose};
+    } else if (added) {
+        *added = (struct matrix){x, s->matrices};
+        s->matrices = added;
+    }
 }
 
 static bool is_number(const struct value *x, double number)
@@ -205,6 +247,7 @@ static void simplify_region(struct simplifier *s, struct region *region)
             continue;
         fold(s, op);
         merge_with_earlier(s, op);
+        share_transposed(s, op);
     }
     replace(s, region->n_results, region->results);
     region->open = false;

@@ -10,7 +10,8 @@ enum { QUERY, KEY, VALUE, MASK, PAST_KEY, PAST_VALUE, LENGTHS };
 struct value *split_heads(struct call *c, struct value *x, const char *attribute)
 {
     int64_t heads = int_attribute(c, attribute, 0);
-    if (!check_rank(c, x, 3, 4) || rank_of(x) == 4)
+    if (!check_rank(c, x, 3, 4) || !tensor_is_fixed(c->b, size_of(x, -1)) ||
+        (rank_of(x) == 4 && !tensor_is_fixed(c->b, size_of(x, 1))) || rank_of(x) == 4)
         return x;
     if (heads < 1)
         return tensor_fail(c->b, "%s must be given for an input with three axes", attribute);
@@ -43,7 +44,7 @@ static struct value *for_each_query_head(struct builder *b, struct value *x,
 struct value *causal_mask(struct builder *b, const struct value *scores, const struct value *past)
 {
     struct value *query = with_axis(b, positions(b, size_of(scores, 2)), 1);
-    query = plus(b, query, past ? (double)size_of(past, 2) : 0);
+    query = add(b, query, tensor_int(b, FM_I64, past ? size_of(past, 2) : 0));
     return at_most(b, positions(b, size_of(scores, 3)), query);
 }
 
@@ -74,9 +75,12 @@ static struct value *masked(struct call *c, struct value *scores)
     if (mask) {
         mask = mask->type.dtype == FM_BOOL ? tensor_select(b, mask, like(b, scores, 0), never)
                                            : convert_like(b, mask, scores);
+        /* A mask of fixed length is padded. One that varies must have the length of the keys. */
+        int64_t mask_length =
+            size_varies(size_of(mask, -1)) ? size_of(scores, 3) : size_of(mask, -1);
         scores = add(b, scores,
                      padded_axis(b, mask, never, rank_of(mask) - 1, 0,
-                                 size_of(scores, 3) - size_of(mask, -1)));
+                                 size_subtract(size_of(scores, 3), mask_length)));
     }
     struct value *lengths = c->in[LENGTHS] ? along_axis(b, c->in[LENGTHS], 0, 4) : NULL;
     if (int_attribute(c, "is_causal", 0)) {

@@ -132,9 +132,9 @@ static void loop_op(struct call *c)
     if (!c->in[0] && !c->in[1])
         refuse(c, "it has neither a count nor a condition, so it never ends");
     const int64_t *count =
-        c->in[0] ? tensor_ints(c->b, tensor_reshape(c->b, c->in[0], NO_DIMS)) : NULL;
+        c->in[0] ? tensor_known_sizes(c->b, tensor_reshape(c->b, c->in[0], NO_DIMS)) : NULL;
     bool starts = !node.has_condition || known_truth(c, c->operands[1]) == 1;
-    int64_t length = count && starts ? (*count > 0 ? *count : 0) : -1, most = MOST_UNROLLED;
+    int64_t length = count && starts ? size_max(*count, 0) : -1, most = MOST_UNROLLED;
     for (size_t i = 0; i < n_carried; i++)
         most = c->operands[2 + i].is_sequence ? MOST_UNROLLED_FOR_SEQUENCES : most;
     if (tensor_ok(c->b) && (length < 1 || length > most || !unroll(c, &node, (size_t)length)))

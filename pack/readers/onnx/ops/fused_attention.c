@@ -51,9 +51,11 @@ static struct value *attend(struct call *c, struct heads *h)
         scores = add(b, scores,
                      tensor_select(b, visible_keys(c, h->mask, scores), like(b, scores, 0),
                                    scalar_attribute(c, "mask_filter_value", -10000, scores)));
-    if (int_attribute(c, "unidirectional", 0) && size_of(query, 2) != 1)
-        scores = tensor_select(b, causal_mask(b, scores, h->past[KEY]), scores,
+    if (int_attribute(c, "unidirectional", 0) && size_of(query, 2) != 1) {
+        struct value *alone = tensor_int(b, FM_BOOL, size_at_least(1, size_of(query, 2)));
+        scores = tensor_select(b, either(b, alone, causal_mask(b, scores, h->past[KEY])), scores,
                                like(b, scores, -FLT_MAX));
+    }
     return merge_heads(c, matmul(b, softmax(b, scores, 3), h->parts[VALUE]));
 }
 

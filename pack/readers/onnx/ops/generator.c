@@ -31,7 +31,7 @@ static void constant_of_shape(struct call *c)
 {
     struct value *value = vector_attribute(c, "value");
     c->out[0] =
-        filled(c->b, value ? value : tensor_float(c->b, FM_F32, 0), dims_argument(c, 0, NULL));
+        filled(c->b, value ? value : tensor_float(c->b, FM_F32, 0), shape_argument(c, 0, NULL));
 }
 
 static int clamped_axis(int64_t axis, int rank)
@@ -43,12 +43,9 @@ static int clamped_axis(int64_t axis, int rank)
 static void shape(struct call *c)
 {
     int rank = rank_of(c->in[0]);
-    struct dims *part = onnx_allocate(c->reader, 1, sizeof *part);
-    if (!part)
-        return;
-    *part = dims_part(c->in[0]->type.shape, clamped_axis(onnx_int(c->node, "start", 0), rank),
-                      clamped_axis(onnx_int(c->node, "end", rank), rank));
-    c->out[0] = tensor_constant(c->b, (struct type){FM_I64, DIMS(part->count)}, part->at);
+    c->out[0] = tensor_sizes(c->b, dims_part(c->in[0]->type.shape,
+                                             clamped_axis(onnx_int(c->node, "start", 0), rank),
+                                             clamped_axis(onnx_int(c->node, "end", rank), rank)));
 }
 
 static void size(struct call *c)
@@ -65,18 +62,34 @@ static double number_argument(struct call *c, size_t i)
     return 1;
 }
 
+static bool is_whole(struct call *c, size_t i)
+{
+    const double *known = tensor_floats(c->b, c->in[i]);
+    return !known || *known == floor(*known);
+}
+
+static int64_t range_length(struct call *c)
+{
+    double step = number_argument(c, 2);
+    if ((tensor_varying_size(c->in[0]) || tensor_varying_size(c->in[1])) &&
+        step == (int32_t)fmax(fmin(step, INT32_MAX), -INT32_MAX) && step != 0) {
+        struct ints start = sizes_argument(c, 0, NULL), limit = sizes_argument(c, 1, NULL);
+        if (start.count == 1 && limit.count == 1 && is_whole(c, 0) && is_whole(c, 1)) {
+            int64_t span = size_multiply(size_subtract(*limit.at, *start.at), step > 0 ? 1 : -1);
+            return size_max(size_divide_up(span, (int64_t)fabs(step)), 0);
+        }
+    }
+    double start = number_argument(c, 0), limit = number_argument(c, 1);
+    double count = ceil((limit - start) / step);
+    if (!(count <= INT32_MAX) || step == 0)
+        refuse(c, "the range from %g to %g by %g is too long", start, limit, step);
+    return count > 0 && tensor_ok(c->b) ? (int64_t)count : 0;
+}
+
 static void range(struct call *c)
 {
     struct builder *b = c->b;
-    double start = number_argument(c, 0), limit = number_argument(c, 1),
-           step = number_argument(c, 2);
-    double count = ceil((limit - start) / step);
-    if (!(count <= INT32_MAX) || step == 0) {
-        refuse(c, "the range from %g to %g by %g is too long", start, limit, step);
-        return;
-    }
-    struct value *y = tensor_iota(
-        b, (struct type){c->in[0]->type.dtype, DIMS(count > 0 ? (int64_t)count : 0)}, 0);
+    struct value *y = tensor_iota(b, (struct type){c->in[0]->type.dtype, DIMS(range_length(c))}, 0);
     c->out[0] = add(b, multiply(b, y, tensor_reshape(b, c->in[2], NO_DIMS)),
                     tensor_reshape(b, c->in[0], NO_DIMS));
 }

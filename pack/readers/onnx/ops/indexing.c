@@ -1,6 +1,4 @@
 /* Gathers and scatters. At run time, a bad index is clamped or its update is dropped. */
-#include <inttypes.h>
-
 #include "pack/readers/onnx/compose.h"
 #include "pack/readers/onnx/lower.h"
 
@@ -21,16 +19,18 @@ static void gather(struct call *c)
     struct value *x = c->in[0];
     int64_t size = size_of(x, axis), count = type_elements(c->in[1]->type);
     struct value *indices = indices_into(c, c->in[1], size);
-    const int64_t *known = count && count <= MOST_CHECKED_INDICES ? tensor_ints(b, indices) : NULL;
+    const int64_t *known =
+        count && count <= MOST_CHECKED_INDICES ? tensor_known_sizes(b, indices) : NULL;
     bool run = known;
     for (int64_t i = 0; known && i < count && tensor_ok(b); i++) {
-        if (known[i] < 0 || known[i] >= size)
-            refuse(c, "an index is outside axis %d, of size %" PRId64, axis, size);
-        run = run && tensor_ok(b) && known[i] == known[0] + i;
+        if (size_most(known[i]) < 0 || size_never_above(size, known[i]))
+            refuse(c, "an index is outside axis %d, of size %s", axis, size_text(size).text);
+        run = run && tensor_ok(b) && known[i] == size_add(known[0], i) &&
+              size_least(known[i]) >= 0 && size_never_above(size_add(known[i], 1), size);
     }
     if (run)
         c->out[0] =
-            tensor_reshape(b, tensor_slice_axis(b, x, axis, known[0], known[0] + count),
+            tensor_reshape(b, tensor_slice_axis(b, x, axis, known[0], size_add(known[0], count)),
                            dims_spliced(x->type.shape, axis, axis + 1, indices->type.shape));
     else
         c->out[0] = take(b, x, indices, axis);
@@ -47,7 +47,7 @@ static void gather_elements(struct call *c)
 static struct value *coordinates(struct call *c, int n_batch, struct indexing *indexing)
 {
     struct value *x = c->in[0], *indices = c->in[1];
-    struct dims *sizes = onnx_allocate(c->reader, 1, sizeof *sizes);
+    tensor_is_fixed(c->b, size_of(indices, -1));
     if (!rank_of(indices) || size_of(indices, -1) > rank_of(x) - n_batch)
         refuse(c, "indices of %s do not fit %s", type_text(indices->type).text,
                type_text(x->type).text);
@@ -63,9 +63,8 @@ static struct value *coordinates(struct call *c, int n_batch, struct indexing *i
         .index_vector_dim = n_lists,
         .slice_sizes = dims_spliced(x->type.shape, 0, end, dims_repeat(end, 1)),
     };
-    *sizes = dims_part(x->type.shape, n_batch, end);
     return wrapped_indices(c->b, indices,
-                           tensor_constant(c->b, (struct type){FM_I64, DIMS(depth)}, sizes->at));
+                           tensor_sizes(c->b, dims_part(x->type.shape, n_batch, end)));
 }
 
 static void gather_nd(struct call *c)

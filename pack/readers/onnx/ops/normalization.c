@@ -92,12 +92,12 @@ static void group_normalization(struct call *c)
 {
     struct value *x = c->in[0];
     int64_t groups = int_attribute(c, "num_groups", 0);
-    if (groups < 1 || size_of(x, 1) % groups)
+    if (groups < 1 || !size_divides(groups, size_of(x, 1)))
         refuse(c, "num_groups does not divide the channels of %s", type_text(x->type).text);
     if (!check_rank(c, x, 2, TENSOR_MAX_RANK))
         return;
     struct dims shape = x->type.shape;
-    int64_t group_size = dims_product(dims_part(shape, 1, shape.count)) / groups;
+    int64_t group_size = size_divide(dims_product(dims_part(shape, 1, shape.count)), groups);
     x = standardized(c, tensor_reshape(c->b, x, DIMS(shape.at[0], groups, group_size)), DIMS(2));
     bool per_group = type_elements(c->in[1]->type) == groups;
     c->out[0] = per_group ? tensor_reshape(c->b, scale_channels(c, x), shape)

@@ -155,7 +155,8 @@ static bool run_direction(struct call *c, int64_t direction, bool backwards, str
     if (!loop_begin(c, &loop, n_states, initial, 1))
         return false;
     step(&cell, &loop, x,
-         backwards ? subtract(b, tensor_int(b, FM_I64, size_of(x, 0) - 1), loop.step) : loop.step);
+         backwards ? subtract(b, tensor_int(b, FM_I64, size_subtract(size_of(x, 0), 1)), loop.step)
+                   : loop.step);
     loop_end(c, &loop, NULL, NULL, size_of(x, 0));
     results[0] = backwards ? tensor_reverse(b, loop.stacked[0], DIMS(0)) : loop.stacked[0];
     memcpy(results + 1, loop.carried, n_states * sizeof *results);
@@ -169,6 +170,8 @@ static void recurrent(struct call *c)
     int n_outputs = 1 + kinds[c->variant].n_states;
     for (size_t i = X; i <= STATE_WEIGHTS; i++)
         check_rank(c, c->in[i], 3, 3);
+    if (!tensor_is_fixed(c->b, size_of(c->in[STATE_WEIGHTS], 2)))
+        return;
     for (int direction = 0; direction < (mode == BIDIRECTIONAL ? 2 : 1); direction++) {
         struct value *results[3];
         if (!run_direction(c, direction, direction || mode == REVERSE, results))

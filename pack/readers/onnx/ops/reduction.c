@@ -92,9 +92,7 @@ static void cumulative(struct call *c)
     bool back = int_attribute(c, "reverse", 0);
     if (int_attribute(c, "exclusive", 0) && size_of(x, axis))
         x = shifted(b, x, identity, axis, 1, back);
-    for (int64_t distance = 1; distance < size_of(x, axis); distance *= 2)
-        x = tensor_binary(b, code, x, shifted(b, x, identity, axis, distance, back));
-    c->out[0] = x;
+    c->out[0] = tensor_scan(b, code, x, axis, back);
 }
 
 /* Equal values keep their order, and NaN counts as the largest. */
@@ -116,7 +114,8 @@ static void top_k(struct call *c)
     struct builder *b = c->b;
     struct value *x = c->in[0];
     int axis = axis_attribute(c, -1);
-    int64_t k = int_argument(c, 1, "k", 0);
+    int64_t k = c->in[1] && tensor_varying_size(c->in[1]) ? shape_argument(c, 1, NULL).at[0]
+                                                          : int_argument(c, 1, "k", 0);
     struct value *pair[] = {x, tensor_iota(b, (struct type){FM_I64, x->type.shape}, axis)},
                  *sorted[2];
     tensor_sort(b, 2, pair, axis, ranking(b, x->type.dtype, int_attribute(c, "largest", 1)),

@@ -199,6 +199,9 @@ static void plan_by_sizes(struct call *c, struct dims sizes, struct axis_plan *p
     int policy = CHOICE(c, "keep_aspect_ratio_policy", "stretch", "not_larger", "not_smaller");
     double common = NAN;
     for (int i = 0; i < sizes.count; i++) {
+        bool kept = policy == STRETCH && size_varies(sizes.at[i]) && sizes.at[i] == plans[i].from;
+        if (kept || !tensor_is_fixed(c->b, sizes.at[i]) || !tensor_is_fixed(c->b, plans[i].from))
+            continue;
         plans[i].scale = (double)sizes.at[i] / (double)plans[i].from;
         common = policy == NOT_LARGER ? fmin(common, plans[i].scale) : fmax(common, plans[i].scale);
     }
@@ -210,7 +213,7 @@ static bool plan_axes(struct call *c, const struct method *method, struct dims a
                       struct axis_plan *plans)
 {
     size_t count = (size_t)axes.count;
-    struct dims sizes = dims_argument(c, 3, NULL);
+    struct dims sizes = shape_argument(c, 3, NULL);
     struct onnx_doubles scales = floats_argument(c, c->opset < 11 ? 1 : 2, "scales");
     struct onnx_doubles crop =
         method->mapping == CROP ? floats_argument(c, 1, NULL) : (struct onnx_doubles){0};
@@ -230,7 +233,10 @@ static bool plan_axes(struct call *c, const struct method *method, struct dims a
     plan_by_sizes(c, sizes, plans);
     for (size_t i = 0; i < count && tensor_ok(c->b); i++) {
         double size = plans[i].scale * (double)plans[i].from;
-        if (plans[i].scale > 0 && size <= INT32_MAX)
+        if (size_varies(plans[i].from) && plans[i].scale == 1 && plans[i].crop_start == 0 &&
+            plans[i].crop_end == 1)
+            plans[i].to = plans[i].from;
+        else if (tensor_is_fixed(c->b, plans[i].from) && plans[i].scale > 0 && size <= INT32_MAX)
             plans[i].to = (int64_t)(sizes.count ? round(size) : (float)size);
         else
             refuse(c, "axis %d cannot be scaled by %g", plans[i].axis, plans[i].scale);
@@ -255,7 +261,8 @@ static void resize(struct call *c)
             method.rounding = CEIL;
         else if (c->opset < 11)
             method.rounding = FLOOR;
-        x = resize_axis(c, &method, &plans[i], x);
+        if (!size_varies(plans[i].from))
+            x = resize_axis(c, &method, &plans[i], x);
     }
     c->out[0] = x;
 }

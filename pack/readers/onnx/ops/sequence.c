@@ -94,6 +94,8 @@ static void split_to_sequence(struct call *c)
     int axis = axis_attribute(c, 0);
     bool listed = c->in[1] && rank_of(c->in[1]);
     struct ints sizes = ints_argument(c, 1, NULL);
+    if (!tensor_is_fixed(c->b, size_of(c->in[0], axis)))
+        return;
     int64_t size = size_of(c->in[0], axis), each = listed ? 1 : int_argument(c, 1, NULL, 1),
             start = 0;
     if (each < 1) {

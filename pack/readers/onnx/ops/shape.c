@@ -5,17 +5,16 @@
 static void reshape(struct call *c)
 {
     struct value *x = c->in[0];
-    struct dims shape = dims_argument(c, 1, "shape");
-    int64_t known = 1;
-    for (int i = 0; i < shape.count; i++) {
-        if (shape.at[i] == 0 && !int_attribute(c, "allowzero", 0))
+    struct dims shape = shape_argument(c, 1, "shape");
+    for (int i = 0; i < shape.count && !int_attribute(c, "allowzero", 0); i++) {
+        if (shape.at[i] == 0)
             shape.at[i] = size_of(x, checked_axis(c, i, rank_of(x)));
-        if (shape.at[i] != -1 && __builtin_mul_overflow(known, shape.at[i], &known))
-            refuse(c, "the shape is too large");
     }
     int inferred = dims_find(shape, -1);
-    if (inferred >= 0 && known > 0)
-        shape.at[inferred] = type_elements(x->type) / known;
+    int64_t known =
+        inferred < 0 ? 0 : dims_product(dims_spliced(shape, inferred, inferred + 1, NO_DIMS));
+    if (size_most(known) > 0)
+        shape.at[inferred] = size_divide(type_elements(x->type), known);
     c->out[0] = tensor_reshape(c->b, x, shape);
 }
 
@@ -30,6 +29,10 @@ static void squeeze(struct call *c)
 {
     struct value *x = c->in[0];
     struct dims axes = checked_axes(c, dims_argument(c, 1, "axes"), rank_of(x)), shape = NO_DIMS;
+    /* Whether an axis goes must not depend on the call. A row of a batch keeps its axis. */
+    for (int i = 0; i < rank_of(x) && !axes.count; i++)
+        if (size_least(size_of(x, i)) <= 1 && !size_is_open(size_of(x, i)))
+            tensor_is_fixed(c->b, size_of(x, i));
     for (int i = 0; i < rank_of(x); i++)
         if (axes.count ? dims_find(axes, i) < 0 : size_of(x, i) != 1)
             dims_push(&shape, size_of(x, i));
@@ -58,7 +61,7 @@ static void transpose(struct call *c)
 static void expand(struct call *c)
 {
     struct value *x = c->in[0];
-    struct dims shape = dims_argument(c, 1, NULL);
+    struct dims shape = shape_argument(c, 1, NULL);
     if (shape.count < rank_of(x))
         shape = dims_joined(dims_repeat(rank_of(x) - shape.count, 1), shape);
     for (int i = 0; i < shape.count; i++)
@@ -70,7 +73,7 @@ static void expand(struct call *c)
 static void tile(struct call *c)
 {
     struct value *x = c->in[0];
-    struct dims counts = dims_argument(c, 1, NULL);
+    struct dims counts = shape_argument(c, 1, NULL);
     if (counts.count != rank_of(x))
         refuse(c, "it has %d counts for %d axes", counts.count, rank_of(x));
     for (int i = 0; i < counts.count; i++) {
@@ -79,8 +82,9 @@ static void tile(struct call *c)
             continue;
         x = tensor_broadcast_to(c->b, with_axis(c->b, x, i),
                                 dims_spliced(shape, i, i, DIMS(counts.at[i])));
-        x = tensor_reshape(c->b, x,
-                           dims_spliced(shape, i, i + 1, DIMS(size_of(x, i) * size_of(x, i + 1))));
+        x = tensor_reshape(
+            c->b, x,
+            dims_spliced(shape, i, i + 1, DIMS(size_multiply(size_of(x, i), size_of(x, i + 1)))));
     }
     c->out[0] = x;
 }
@@ -96,26 +100,26 @@ static int64_t block_size(struct call *c)
 static void depth_to_space(struct call *c)
 {
     struct value *x = c->in[0];
-    int64_t k = block_size(c), n = size_of(x, 0), depth = size_of(x, 1) / (k * k);
+    int64_t k = block_size(c), n = size_of(x, 0), depth = size_divide(size_of(x, 1), k * k);
     int64_t height = size_of(x, 2), width = size_of(x, 3);
     bool depth_first = CHOICE(c, "mode", "DCR", "CRD");
     x = tensor_reshape(c->b, x,
                        depth_first ? DIMS(n, depth, k, k, height, width)
                                    : DIMS(n, k, k, depth, height, width));
     x = tensor_transpose(c->b, x, depth_first ? DIMS(0, 1, 4, 2, 5, 3) : DIMS(0, 3, 4, 1, 5, 2));
-    c->out[0] = tensor_reshape(c->b, x, DIMS(n, depth, height * k, width * k));
+    c->out[0] =
+        tensor_reshape(c->b, x, DIMS(n, depth, size_multiply(height, k), size_multiply(width, k)));
 }
 
 static void space_to_depth(struct call *c)
 {
     struct value *x = c->in[0];
     int64_t k = block_size(c), n = size_of(x, 0), depth = size_of(x, 1);
-    int64_t height = size_of(x, 2) / k, width = size_of(x, 3) / k;
+    int64_t height = size_divide(size_of(x, 2), k), width = size_divide(size_of(x, 3), k);
     x = tensor_reshape(c->b, x, DIMS(n, depth, height, k, width, k));
     bool depth_first = CHOICE(c, "mode", "DCR", "CRD");
     x = tensor_transpose(c->b, x, depth_first ? DIMS(0, 1, 3, 5, 2, 4) : DIMS(0, 3, 5, 1, 2, 4));
-    c->out[0] = tensor_reshape(
-        c->b, x, DIMS(n, size_of(x, 1) * size_of(x, 2) * size_of(x, 3), height, width));
+    c->out[0] = tensor_reshape(c->b, x, DIMS(n, size_multiply(depth, k * k), height, width));
 }
 
 const struct onnx_op onnx_shape_ops[] = {

@@ -51,9 +51,9 @@ static int64_t extent(const struct window *window, int i)
 
 static void share_padding(struct window *window, int i, int64_t total, bool more_at_end)
 {
-    int64_t half = total >= 0 ? total / 2 : (total - 1) / 2;
-    window->pad_low.at[i] = more_at_end ? half : total - half;
-    window->pad_high.at[i] = total - window->pad_low.at[i];
+    int64_t half = size_divide(total, 2);
+    window->pad_low.at[i] = more_at_end ? half : size_subtract(total, half);
+    window->pad_high.at[i] = size_subtract(total, window->pad_low.at[i]);
 }
 
 static struct window sliding_window(struct call *c, const struct value *x,
@@ -63,8 +63,9 @@ static struct window sliding_window(struct call *c, const struct value *x,
     enum auto_pad mode = auto_pad_of(c);
     for (int i = 0; i < window.size.count && (mode == SAME_UPPER || mode == SAME_LOWER); i++) {
         int64_t size = size_of(x, 2 + i), stride = window.stride.at[i];
-        int64_t total = (size - 1) / stride * stride + extent(&window, i) - size;
-        share_padding(&window, i, total > 0 ? total : 0, mode == SAME_UPPER);
+        int64_t total = size_subtract(extent(&window, i) - 1,
+                                      size ? size_remainder(size_subtract(size, 1), stride) : -1);
+        share_padding(&window, i, size_max(total, 0), mode == SAME_UPPER);
     }
     return window;
 }
@@ -119,9 +120,12 @@ static void conv_transpose(struct call *c)
         refuse(c, "output_padding and output_shape must be %d numbers", n);
     for (int i = 0; i < n && tensor_ok(c->b); i++) {
         int64_t size = size_of(x, 2 + i), stride = window.stride.at[i];
-        int64_t full = (size - 1) * stride + extent(&window, i) + extra.at[i];
+        int64_t plain = size_multiply(size, stride),
+                beyond = extent(&window, i) + extra.at[i] - stride;
+        if (wanted.count && !tensor_is_fixed(c->b, size))
+            return;
         if (wanted.count || mode == SAME_UPPER || mode == SAME_LOWER) {
-            int64_t total = full - (wanted.count ? wanted.at[wanted.count - n + i] : size * stride);
+            int64_t total = beyond + (wanted.count ? plain - wanted.at[wanted.count - n + i] : 0);
             share_padding(&window, i, total > 0 ? total : 0, mode == SAME_UPPER);
             window.pad_high.at[i] += total < 0 ? total : 0;
         }
@@ -137,10 +141,12 @@ static void conv_transpose(struct call *c)
 /* With ceil_mode, a last window may overhang, provided that it starts before the padding. */
 static int64_t overhang(struct call *c, const struct window *window, int i)
 {
+    if (!int_attribute(c, "ceil_mode", 0) || !tensor_is_fixed(c->b, size_of(c->in[0], 2 + i)))
+        return 0;
     int64_t before_padding = size_of(c->in[0], 2 + i) + window->pad_low.at[i],
             stride = window->stride.at[i];
     int64_t room = before_padding + window->pad_high.at[i] - extent(window, i);
-    if (!int_attribute(c, "ceil_mode", 0) || room <= -stride)
+    if (room <= -stride)
         return 0;
     int64_t last_start = divide_up(room, stride) * stride;
     return last_start < before_padding ? last_start - room : 0;
@@ -160,7 +166,7 @@ static struct window pooling_window(struct call *c, struct window *declared)
     if (declared)
         *declared = window;
     for (int i = 0; i < spatial.size.count; i++)
-        window.pad_high.at[2 + i] += overhang(c, &spatial, i);
+        window.pad_high.at[2 + i] = size_add(spatial.pad_high.at[i], overhang(c, &spatial, i));
     return window;
 }
 
@@ -184,7 +190,7 @@ static void average_pool(struct call *c)
         counted = tensor_pad(b, counted, one, declared.pad_low, declared.pad_high, NO_DIMS);
         for (int i = 0; i < window.size.count; i++) {
             window.pad_low.at[i] = 0;
-            window.pad_high.at[i] -= declared.pad_high.at[i];
+            window.pad_high.at[i] = size_subtract(window.pad_high.at[i], declared.pad_high.at[i]);
         }
     }
     c->out[0] = divide(b, sum, pooled(b, OP_ADD, counted, &window));

@@ -1,27 +1,8 @@
-/* A nest's loops, and the code for one tile of it. A tile has a cell for each index along the
- * unrolled axes; a cell's value is a vector if it varies along the lane axis, and else a scalar. */
-#include "pack/tensor/emit/emit.h"
+/* The code for one tile of a nest. A tile has a cell for each index along the unrolled axes; a
+ * cell's value is a vector if it varies along the lane axis, and else a scalar. */
+#include "pack/tensor/emit/tile.h"
 
-enum { HOT_WORK = 512, SMALL_CONSTANT = 32, MAX_LANES = 256 };
-
-/* An index that is a loop's counter, if there is one, plus a constant. */
-struct position {
-    LLVMValueRef counter;
-    int64_t offset;
-};
-
-struct tile {
-    struct emitter *e;
-    const struct nest *nest;
-    struct tiling tiling; /* with this tile's own extents */
-    struct position at[NEST_MAX_AXES], inner[TENSOR_MAX_RANK];
-    unsigned lanes;
-    size_t n_cells;
-    LLVMValueRef ahead;    /* a variable: the next address to prefetch */
-    LLVMValueRef *carried; /* by cell, then by number */
-    LLVMValueRef *known;   /* by expression, then by cell */
-    LLVMValueRef *origins; /* by expression: its address or index without the constant part */
-};
+enum { SMALL_CONSTANT = 32, MAX_LANES = 256 };
 
 static LLVMValueRef value_of(struct tile *t, const struct expr *expr, size_t cell);
 
@@ -46,14 +27,36 @@ static size_t first_alike(const struct tile *t, size_t cell, unsigned axes)
     return first;
 }
 
-static int64_t constant_part(const struct tile *t, const struct access *access, size_t cell)
+/* Sums the plain terms of an offset here, and those that vary in the code. */
+struct offset {
+    int64_t plain;
+    LLVMValueRef varying; /* or NULL */
+};
+
+static void advance(struct emitter *e, struct offset *offset, int64_t count, int64_t stride)
 {
-    int64_t offset = access->offset;
-    for (int axis = t->nest->n_axes - 1; axis >= 0; cell /= cells_along(t, axis--))
-        offset +=
-            (t->at[axis].offset + (int64_t)(cell % cells_along(t, axis))) * access->strides[axis];
+    if (!size_varies(stride)) {
+        offset->plain += count * stride;
+    } else if (count) {
+        LLVMValueRef term =
+            LLVMBuildMul(e->builder, emit_size(e, stride), size_constant(e, count), "");
+        offset->varying =
+            offset->varying ? LLVMBuildAdd(e->builder, offset->varying, term, "") : term;
+    }
+}
+
+/* What no loop's counter adds to an access. */
+static struct offset offset_of(const struct tile *t, const struct access *access, size_t cell,
+                               unsigned lane)
+{
+    struct offset offset = {0};
+    advance(t->e, &offset, 1, access->offset);
+    for (int axis = t->nest->n_axes - 1; axis >= 0; cell /= cells_along(t, axis--)) {
+        size_t within = axis == t->tiling.lane_axis ? lane : cell % cells_along(t, axis);
+        advance(t->e, &offset, t->at[axis].offset + (int64_t)within, access->strides[axis]);
+    }
     for (int i = 0; i < t->nest->n_inner; i++)
-        offset += t->inner[i].offset * access->inner[i];
+        advance(t->e, &offset, t->inner[i].offset, access->inner[i]);
     return offset;
 }
 
@@ -71,7 +74,7 @@ static LLVMValueRef origin_of(struct tile *t, const struct expr *expr)
         int64_t stride = i < n_axes ? access->strides[i] : access->inner[i - n_axes];
         if (!counter || !stride)
             continue;
-        LLVMValueRef term = LLVMBuildMul(e->builder, counter, size_constant(e, stride), "");
+        LLVMValueRef term = LLVMBuildMul(e->builder, counter, emit_size(e, stride), "");
         *origin = access->buffer ? element_at(e, expr->dtype, *origin, term)
                                  : LLVMBuildAdd(e->builder, *origin, term, "");
     }
@@ -101,8 +104,10 @@ static LLVMValueRef lane_address(struct tile *t, const struct expr *load, size_t
     LLVMValueRef address = origin_of(t, load), shift = shift_of(t, load, cell);
     if (shift)
         address = element_at(t->e, load->dtype, address, lane_of(t, shift, lane));
-    int64_t offset = constant_part(t, load->access, cell) + lane * lane_stride(t, load->access);
-    return element_at(t->e, load->dtype, address, size_constant(t->e, offset));
+    struct offset offset = offset_of(t, load->access, cell, lane);
+    if (offset.varying)
+        address = element_at(t->e, load->dtype, address, offset.varying);
+    return element_at(t->e, load->dtype, address, size_constant(t->e, offset.plain));
 }
 
 static LLVMValueRef number_of(struct emitter *e, fm_dtype dtype, scalar number)
@@ -120,10 +125,12 @@ static LLVMValueRef emit_load(struct tile *t, const struct expr *load, size_t ce
     int64_t stride = lane_stride(t, load->access);
     /* Small tables are mostly indices and masks, which unrolled code can be specialised to. */
     if (t->nest->unrolled && !shift && !stride && buffer->contents && !buffer->opaque &&
-        buffer->count <= SMALL_CONSTANT)
-        return number_of(
-            e, load->dtype,
-            scalar_load(load->dtype, buffer->contents, constant_part(t, load->access, cell)));
+        buffer->count <= SMALL_CONSTANT) {
+        struct offset offset = offset_of(t, load->access, cell, 0);
+        if (!offset.varying)
+            return number_of(e, load->dtype,
+                             scalar_load(load->dtype, buffer->contents, offset.plain));
+    }
     if ((stride == 0 || stride == 1) && (!shift || lanes_of(shift) == 1))
         return load_elements(e, load->dtype, lane_address(t, load, cell, 0), stride ? t->lanes : 1);
     LLVMValueRef vector = LLVMGetPoison(with_lanes(register_type(e, load->dtype), t->lanes));
@@ -138,14 +145,21 @@ static LLVMValueRef emit_index(struct tile *t, const struct expr *index, size_t 
 {
     struct emitter *e = t->e;
     LLVMTypeRef type = register_type(e, FM_I64);
-    int64_t stride = lane_stride(t, index->access), first = constant_part(t, index->access, cell);
-    unsigned lanes = stride ? t->lanes : 1;
-    LLVMValueRef steps[MAX_LANES];
-    for (unsigned lane = 0; lane < lanes; lane++)
-        steps[lane] = LLVMConstInt(type, (uint64_t)first + lane * (uint64_t)stride, true);
-    LLVMValueRef origin = LLVMBuildIntCast2(e->builder, origin_of(t, index), type, true, "");
-    return LLVMBuildAdd(e->builder, splat(e, origin, lanes),
-                        lanes > 1 ? LLVMConstVector(steps, lanes) : steps[0], "");
+    int64_t stride = lane_stride(t, index->access);
+    struct offset first = offset_of(t, index->access, cell, 0);
+    LLVMValueRef origin =
+        LLVMBuildAdd(e->builder, origin_of(t, index), size_constant(e, first.plain), "");
+    if (first.varying)
+        origin = LLVMBuildAdd(e->builder, origin, first.varying, "");
+    origin = LLVMBuildIntCast2(e->builder, origin, type, true, "");
+    if (!stride)
+        return origin;
+    LLVMValueRef lanes[MAX_LANES];
+    for (unsigned lane = 0; lane < t->lanes; lane++)
+        lanes[lane] = LLVMConstInt(type, lane, false);
+    LLVMValueRef steps = LLVMBuildMul(e->builder, LLVMConstVector(lanes, t->lanes),
+                                      splat(e, emit_size_64(e, stride), t->lanes), "");
+    return LLVMBuildAdd(e->builder, splat(e, origin, t->lanes), steps, "");
 }
 
 static LLVMValueRef emit_op(struct tile *t, const struct expr *expr, size_t cell)
@@ -165,6 +179,8 @@ static LLVMValueRef value_of(struct tile *t, const struct expr *expr, size_t cel
 {
     if (expr->kind == EXPR_CARRIED)
         return t->carried[cell * t->nest->n_carried + expr->number];
+    if (expr->kind == EXPR_SIZE)
+        return emit_size_64(t->e, (int64_t)expr->number);
     if (expr->kind == EXPR_NUMBER)
         return number_of(t->e, expr->dtype, expr->number);
     LLVMValueRef *known = &t->known[expr->index * t->n_cells + first_alike(t, cell, expr->varies)];
@@ -197,19 +213,6 @@ static void carry(struct tile *t, struct expr *const *exprs)
     t->carried = next;
 }
 
-static void begin_prefetch(struct tile *t)
-{
-    struct emitter *e = t->e;
-    const struct access *access = t->tiling.streamed->access;
-    LLVMValueRef next = size_constant(e, t->at[0].offset + t->tiling.extents[0]);
-    if (t->at[0].counter)
-        next = LLVMBuildAdd(e->builder, t->at[0].counter, next, "");
-    next = LLVMBuildMul(e->builder, next, size_constant(e, access->strides[0]), "");
-    t->ahead = new_variable(e, e->pointer_type);
-    LLVMBuildStore(e->builder, element_at(e, access->buffer->dtype, address_of(e, access), next),
-                   t->ahead);
-}
-
 static void prefetch(struct tile *t)
 {
     struct emitter *e = t->e;
@@ -222,7 +225,7 @@ static void prefetch(struct tile *t)
         arguments[0] = element_at(e, FM_U8, ahead, size_constant(e, offset));
         call_intrinsic(e, "llvm.prefetch", arguments);
     }
-    ahead = element_at(e, FM_U8, ahead, size_constant(e, t->tiling.prefetch_step));
+    ahead = element_at(e, FM_U8, ahead, t->prefetch_step);
     LLVMBuildStore(e->builder, ahead, t->ahead);
 }
 
@@ -233,12 +236,16 @@ static void emit_inner_loops(struct tile *t, int level)
         carry(t, nest->next);
         return;
     }
-    int64_t unroll = t->tiling.inner_unroll[level];
-    LLVMValueRef counter = unroll < nest->inner_sizes[level] ? emit_loop_begin(t->e) : NULL;
+    int64_t unroll = t->tiling.inner_unroll[level], size = nest->inner_sizes[level];
+    LLVMValueRef counter = unroll != size ? emit_loop_begin(t->e) : NULL;
     LLVMValueRef *at_start = t->carried;
     size_t count = counter ? t->n_cells * nest->n_carried : 0;
     for (size_t i = 0; i < count; i++)
         at_start[i] = loop_carry(t->e, counter, at_start[i]);
+    LLVMBasicBlockRef after =
+        size_least(size) < 1
+            ? emit_loop_test(t->e, emit_below(t->e, counter, emit_size(t->e, size)))
+            : NULL;
     if (counter)
         t->carried = memcpy(emit_array(t->e, count, sizeof(LLVMValueRef)), at_start,
                             count * sizeof(LLVMValueRef));
@@ -251,8 +258,14 @@ static void emit_inner_loops(struct tile *t, int level)
     t->inner[level] = (struct position){0};
     for (size_t i = 0; i < count; i++)
         loop_carry_on(t->e, at_start[i], t->carried[i]);
-    if (counter)
-        emit_loop_end(t->e, counter, unroll, nest->inner_sizes[level]);
+    if (after) {
+        emit_loop_repeat(t->e, counter,
+                         LLVMBuildNUWAdd(t->e->builder, counter, size_constant(t->e, unroll), ""),
+                         after);
+        t->carried = at_start;
+    } else if (counter) {
+        emit_loop_end(t->e, counter, unroll, size);
+    }
 }
 
 static LLVMValueRef lanes_from(struct tile *t, LLVMValueRef vector, unsigned first, unsigned count)
@@ -322,7 +335,7 @@ static void begin_tile(struct tile *t)
     t->origins = emit_array(t->e, t->nest->n_exprs, sizeof(LLVMValueRef));
 }
 
-static void emit_tile(struct tile tile)
+void emit_tile(struct tile tile)
 {
     struct tile *t = &tile;
     LLVMBuilderRef b = t->e->builder;
@@ -344,75 +357,6 @@ static void emit_tile(struct tile tile)
     emit_stores(t);
     LLVMBuildBr(b, after);
     LLVMPositionBuilderAtEnd(b, after);
-}
-
-static void emit_outer_loops(struct tile t, int axis)
-{
-    if (axis == t.nest->n_axes) {
-        emit_tile(t);
-        return;
-    }
-    struct cover cover = cover_axis(t.nest, &t.tiling, axis);
-    int64_t done = 0;
-    for (int i = 0; i < 2; i++) {
-        int64_t extent = t.tiling.extents[axis] = cover.extent[i], span = cover.count[i] * extent;
-        LLVMValueRef counter =
-            cover.count[i] > 1 && !t.nest->unrolled ? emit_loop_begin(t.e) : NULL;
-        for (int64_t k = 0; k < (counter ? 1 : cover.count[i]); k++) {
-            t.at[axis] = (struct position){counter, done + k * extent};
-            if (axis == 0 && t.tiling.streamed)
-                begin_prefetch(&t);
-            emit_outer_loops(t, axis + 1);
-        }
-        if (counter)
-            emit_loop_end(t.e, counter, extent, span);
-        done += span;
-    }
-}
-
-/* A nest with loops is a function of its buffers. That tells LLVM that they do not overlap, keeps
- * its work linear in the size of the program, and lets equal layers share their code. */
-static void emit_as_function(struct emitter *e, struct tile tile)
-{
-    const struct nest *nest = tile.nest;
-    size_t *ids = emit_array(e, nest->n_exprs, sizeof *ids);
-    LLVMValueRef *arguments = emit_array(e, nest->n_exprs, sizeof(LLVMValueRef));
-    LLVMTypeRef *types = emit_array(e, nest->n_exprs, sizeof(LLVMTypeRef));
-    unsigned count = 0;
-    for (size_t i = 0; i < nest->n_exprs; i++) {
-        const struct expr *expr = nest->exprs[i];
-        if (expr->kind != EXPR_LOAD || !e->bases[expr->access->buffer->id])
-            continue;
-        ids[count] = expr->access->buffer->id;
-        types[count] = e->pointer_type;
-        arguments[count] = e->bases[ids[count]];
-        e->bases[ids[count++]] = NULL;
-    }
-    LLVMBasicBlockRef caller = LLVMGetInsertBlock(e->builder);
-    LLVMValueRef function = new_function(e, nest->n_carried ? "fm_reduce" : "fm_map",
-                                         LLVMFunctionType(e->void_type, types, count, false));
-    add_attribute(e, function, FUNCTION_INDEX, "noinline");
-    for (unsigned i = 0; i < count; i++) {
-        add_attribute(e, function, i + 1, "noalias");
-        e->bases[ids[i]] = LLVMGetParam(function, i);
-    }
-    emit_outer_loops(tile, 0);
-    LLVMBuildRetVoid(e->builder);
-
-    LLVMPositionBuilderAtEnd(e->builder, caller);
-    call_function(e, function, arguments);
-    for (unsigned i = 0; i < count; i++)
-        e->bases[ids[i]] = arguments[i];
-}
-
-void emit_nest(struct emitter *e, const struct nest *nest)
-{
-    struct tile tile = {e, nest, .tiling = choose_tiling(nest, e->target)};
-    e->hot = nest_work(nest) >= HOT_WORK;
-    if (nest->unrolled)
-        emit_outer_loops(tile, 0);
-    else
-        emit_as_function(e, tile);
 }
 
 LLVMValueRef emit_guard(struct emitter *e, const struct nest *nest, LLVMValueRef *carried)
