@@ -202,6 +202,19 @@ def test_stft_has_the_same_bits_on_every_variant(path_of, pack, runners, tmp_pat
     assert len({bits(result[0]) for result in results}) == 1
 
 
+def test_stft_of_a_signal_whose_length_varies(path_of, pack, cli, tmp_path):
+    text = """(float[1, t] x) => (float[] y, float[] back, float[] padded) {
+        y = STFT(x, step, , length) back = DFT<axis = 2, inverse = 1>(y) padded = DFT(y, step) }"""
+    model = graph(text, opset=17, length=np.int64(40), step=np.int64(7))
+    archive = pack(path_of(model), "--dim", "t=40..500", *ONE_VARIANT)
+    for length in 40, 47, 333:
+        x = np.sin(np.arange(length, dtype="f4"))[None]
+        frames = np.lib.stride_tricks.sliding_window_view(x, 40, 1)[:, ::7]
+        y = np.fft.rfft(frames)
+        expected = y, np.fft.ifft(y), np.fft.fft(y, 7, 1)
+        assert_close(run_archive(cli, archive, [x], tmp_path), list(map(pairs, expected)))
+
+
 MASKS = {
     "ends": np.int32([3, 5]),
     "ends_and_starts": np.int32([4, 5, 1, 2]),

@@ -58,9 +58,11 @@ def test_a_module_needs_example_arguments(loaded):
 def test_an_exported_program_keeps_the_names_of_its_sizes(loaded):
     net, shapes = Net().eval(), ({0: torch.export.Dim("rows")}, None)
     program = torch.export.export(net, arguments(2), dynamic_shapes=shapes)
-    model = loaded(program, dims={"rows": 3})
-    assert model.inputs[0].shape == (3, 5, 3)
-    assert_agrees(model, net, *arguments(3))
+    model = loaded(program, dims={"rows": (1, 4)})
+    for rows in 1, 4:
+        assert_agrees(model, net, *arguments(rows))
+    with pytest.raises(ValueError, match="rows"):
+        model(*arguments(5))
 
 
 def test_an_onnx_program_in_bfloat16(loaded):

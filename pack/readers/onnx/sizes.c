@@ -14,7 +14,8 @@ static const char any_size_ops[] =
     "RotaryEmbedding Scan Scatter ScatterElements ScatterND Shape Size Slice Softmax SpaceToDepth "
     "Split Squeeze TensorScatter Tile TopK Transpose Trilu Unsqueeze Upsample "
     "BiasGelu EmbedLayerNormalization FastGelu FusedMatMul Gelu MultiHeadAttention QuickGelu "
-    "SkipLayerNormalization SkipSimplifiedLayerNormalization";
+    "SkipLayerNormalization SkipSimplifiedLayerNormalization "
+    "SimplifiedLayerNormalization DFT STFT";
 
 void onnx_check_sizes(struct call *c, bool elementwise)
 {

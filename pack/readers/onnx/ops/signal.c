@@ -33,10 +33,12 @@ static void dft(struct call *c)
     if (axis == rank_of(x) - 1)
         refuse(c, "the last axis holds the parts of a number, and cannot be transformed");
     int64_t size = size_of(x, axis);
+    if (!c->in[1] && !tensor_is_fixed(b, size))
+        return;
     int64_t n = int_argument(c, 1, NULL, to_real ? 2 * (size - 1) : size);
     if (n < 1)
         refuse(c, "the length must be positive");
-    x = padded_axis(b, x, like(b, x, 0), axis, 0, (to_real ? n / 2 + 1 : n) - size);
+    x = padded_axis(b, x, like(b, x, 0), axis, 0, size_subtract(to_real ? n / 2 + 1 : n, size));
     if (!tensor_ok(b))
         return;
     struct pair z = signal_parts(c, x);
@@ -57,13 +59,14 @@ static void stft(struct call *c)
     x = rank_of(x) == 2 ? with_axis(b, x, 2) : x; /* as PyTorch exports a real signal */
     int64_t step = int_argument(c, 1, NULL, 1), size = size_of(x, 1);
     int64_t length = int_argument(c, 3, NULL, window ? size_of(window, 0) : size);
-    if (step < 1 || length < 1 || length > size)
-        refuse(c, "frame_step must be positive, and a frame must fit in the signal");
+    if (tensor_is_fixed(b, length) && (step < 1 || length < 1 || !size_never_above(length, size)))
+        refuse(c, "frame_step must be positive, and a frame must fit in the shortest signal");
     if (window && size_of(window, 0) != length)
         refuse(c, "the window's length is not frame_length");
     if (!tensor_ok(b))
         return;
-    struct value *starts = times(b, positions(b, (size - length) / step + 1), (double)step);
+    int64_t n_frames = size_add(size_divide(size_subtract(size, length), step), 1);
+    struct value *starts = times(b, positions(b, n_frames), (double)step);
     x = take(b, x, add(b, with_axis(b, starts, 1), positions(b, length)), 1);
     x = window ? multiply(b, x, with_axis(b, window, 1)) : x;
     if (tensor_ok(b))
