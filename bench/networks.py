@@ -40,7 +40,7 @@ class Bench:
         """The archive, and the packer's seconds and peak bytes."""
         archive = self.archive(name, dims)
         archive.parent.mkdir(exist_ok=True)
-        command = [
+        command: list[str | Path] = [
             self.build / "fatmodel-pack",
             "pack",
             self.models / f"{name}.onnx",

@@ -125,10 +125,12 @@ struct factor {
     int axis; /* of the columns, or -1 */
     int64_t columns, elements, reuse;
     bool constant, contiguous, overlaps;
+    bool in_place;  /* weights that are stored once for several uses, and so never packed */
     bool in_panels; /* if it is packed; a varying number of columns stays in one piece */
 };
 
-static struct factor describe(const struct op *op, const struct expr *own, const struct expr *other)
+static struct factor describe(const struct lowering *l, const struct op *op, const struct expr *own,
+                              const struct expr *other)
 {
     struct factor factor = {own, -1, .elements = 1, .reuse = 1};
     if (own->kind != EXPR_LOAD || !expr_is_cheap(own) || other->kind != EXPR_LOAD)
@@ -146,6 +148,7 @@ static struct factor describe(const struct op *op, const struct expr *own, const
             *(other->access->strides[i] ? &shared_axis : &factor.axis) = i;
     }
     factor.constant = fixed && expr_is_plain(own) && own->access->buffer->contents;
+    factor.in_place = factor.constant && pool_reads_in_place(l, own->access->buffer);
     /* A depthwise convolution has no axis of the weights' own. */
     if (factor.axis < 0 && factor.constant)
         factor.axis = shared_axis;
@@ -160,6 +163,8 @@ static struct factor describe(const struct op *op, const struct expr *own, const
  * that they have one layout. */
 static int merit(const struct factor *factor)
 {
+    if (factor->in_place && !factor->contiguous)
+        return 0;
     if (factor->constant && !factor->overlaps && factor->columns >= FEWEST_WEIGHT_COLUMNS)
         return 4;
     if (factor->columns < FEWEST_COLUMNS)
@@ -174,9 +179,10 @@ static int merit(const struct factor *factor)
 static bool worth_packing(const struct factor *factor)
 {
     int64_t bytes = factor->elements * (int64_t)fm_dtype_size(factor->expr->dtype);
-    return !factor->overlaps && (factor->constant || !factor->contiguous ||
-                                 (factor->in_panels && factor->reuse >= REPACK_REUSE &&
-                                  factor->columns > PANEL_COLUMNS && bytes > L1_BYTES));
+    return !factor->overlaps && !factor->in_place &&
+           (factor->constant || !factor->contiguous ||
+            (factor->in_panels && factor->reuse >= REPACK_REUSE &&
+             factor->columns > PANEL_COLUMNS && bytes > L1_BYTES));
 }
 
 /* Lays the factor out as [other axes][panel][summed axes][column]. */
@@ -213,14 +219,14 @@ static struct expr *pack(struct lowering *l, const struct op *op, struct expr *e
 static struct access *arrange(struct lowering *l, const struct op *op, struct expr **factors)
 {
     struct dims shape = op->results[0]->type.shape, order = NO_DIMS;
-    struct factor left = describe(op, factors[0], factors[1]);
-    struct factor right = describe(op, factors[1], factors[0]);
+    struct factor left = describe(l, op, factors[0], factors[1]);
+    struct factor right = describe(l, op, factors[1], factors[0]);
     int side = merit(&right) >= merit(&left);
     const struct factor *chosen = side ? &right : &left;
     if (op->reduction.tree || merit(chosen) == 0 ||
         typical_elements(op->operands[0]->type) <= TINY_WORK)
         return NULL;
-    if (worth_packing(chosen) && !pool_reads_in_place(l, chosen->expr->access->buffer))
+    if (worth_packing(chosen))
         factors[side] = pack(l, op, factors[side], chosen);
     for (int i = 0; i < shape.count; i++)
         if (i != chosen->axis)
