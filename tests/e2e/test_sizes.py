@@ -165,11 +165,14 @@ def test_an_op_that_needs_a_number_names_the_size(tmp_path):
         pack(jnp.linalg.cholesky, tmp_path / "f.fatm", **options)
 
 
-@pytest.mark.parametrize("first_use", ["Gather(table, ids)", "MatMul(x, table)"])
-def test_tied_weights_are_stored_once(tmp_path, first_use):
-    table, x, ids = floats(3001, 96), floats(5, 3001), np.array([0, 17, 3000, -1, 2992])
+@pytest.mark.parametrize(
+    ("first_use", "width"),
+    [("Gather(table, ids)", 96), ("MatMul(x, table)", 96), ("MatMul(x, table)", 99)],
+)
+def test_tied_weights_are_stored_once(tmp_path, first_use, width):
+    table, x, ids = floats(3001, width), floats(9, 3001), np.array([0, 17, 3000, -1, *range(5)])
     graph = onnx.parser.parse_model(f"""<ir_version: 8, opset_import: ["" : 18]>
-        g (int64[5] ids, float[5, 3001] x) => (float[5, 3001] y) {{
+        g (int64[b] ids, float[b, 3001] x) => (float[b, 3001] y) {{
             hidden = {first_use}
             y = MatMul(hidden, turned)
         }}""")

@@ -110,6 +110,10 @@ bool pool_reads_in_place(const struct lowering *l, const struct buffer *buffer);
 /* Turns the access to a whole constant matrix into one to its copy in panels, if there is one whose
  * columns lie along `axis`. */
 bool pool_find_panels(struct lowering *l, struct access *matrix, struct dims shape, int axis);
+/* The same for a product that sums along `axis`. Only one copy of a large matrix serves for that.
+ */
+bool pool_find_panels_to_sum(struct lowering *l, struct access *matrix, struct dims shape,
+                             int axis);
 
 /* nest.c */
 struct nest nest_over(struct dims shape);

@@ -13,7 +13,7 @@ struct pool_entry {
     } recipe;
     int64_t offset; /* -1 until a step uses it */
     struct pool_entry *next;
-    enum sharing { UNSHARED, SERVES_GATHERS, READ_IN_PLACE } sharing;
+    enum sharing { UNSHARED, LENDS_PANELS, READ_IN_PLACE } sharing;
 };
 
 /* Smaller weights are not worth a slower gather, or a product without panels. */
@@ -115,7 +115,7 @@ bool pool_find_panels(struct lowering *l, struct access *matrix, struct dims sha
     for (struct pool_entry *entry = l->pool->entries; entry; entry = entry->next) {
         const struct recipe *r = &entry->recipe;
         int columns = r->to.strides[1] == 1;
-        bool same = entry->sharing == SERVES_GATHERS && r->source == matrix->buffer->contents &&
+        bool same = entry->sharing == LENDS_PANELS && r->source == matrix->buffer->contents &&
                     r->rank == 2 && r->to.panel_stride && r->from.offset == matrix->offset &&
                     r->element_size == (int64_t)fm_dtype_size(matrix->buffer->dtype);
         for (int i = 0; i < 2; i++)
@@ -130,6 +130,19 @@ bool pool_find_panels(struct lowering *l, struct access *matrix, struct dims sha
         return true;
     }
     return false;
+}
+
+bool pool_find_panels_to_sum(struct lowering *l, struct access *matrix, struct dims shape, int axis)
+{
+    const struct pool_entry *oldest = NULL;
+    for (const struct pool_entry *entry = l->pool->entries; entry; entry = entry->next) {
+        const struct recipe *r = &entry->recipe;
+        if (entry->sharing == LENDS_PANELS && r->source == matrix->buffer->contents &&
+            r->sizes[r->to.strides[1] == 1] % PANEL_COLUMNS == 0 &&
+            r->source_count * r->element_size >= IN_PLACE_BYTES)
+            oldest = entry;
+    }
+    return oldest && pool_find_panels(l, matrix, shape, axis) && matrix->buffer->entry == oldest;
 }
 
 static void follow(const struct recipe *recipe, int axis, int64_t from, int64_t to, char *out)

@@ -65,7 +65,7 @@ static struct expr *inward(struct lowering *l, const struct op *op, struct expr 
 }
 
 static void bind_reduction(struct lowering *l, const struct op *op, struct expr *initial,
-                           struct expr *next, struct access *layout)
+                           struct expr *next, struct access *layout, const struct dims *sizes)
 {
     struct expr expr = {EXPR_REDUCE,
                         initial->dtype,
@@ -73,7 +73,7 @@ static void bind_reduction(struct lowering *l, const struct op *op, struct expr 
                         .n_operands = 2,
                         .operands = {initial, next},
                         .access = layout,
-                        .inner_sizes = inner_sizes(l, op)};
+                        .inner_sizes = sizes};
     bind_expr(l, op->results[0],
               type_elements(op->operands[0]->type) ? expr_new(l, expr) : initial);
 }
@@ -111,7 +111,7 @@ void lower_reduce(struct lowering *l, const struct op *op)
     }
     struct expr **next = inline_scalars(l, op->regions[0], parameters);
     if (count == 1)
-        bind_reduction(l, op, initial[0], next[0], NULL);
+        bind_reduction(l, op, initial[0], next[0], NULL, inner_sizes(l, op));
     else if (type_elements(op->operands[0]->type) > 0)
         store_reductions(l, op, initial, next);
     else
@@ -148,7 +148,8 @@ static struct factor describe(const struct lowering *l, const struct op *op, con
             *(other->access->strides[i] ? &shared_axis : &factor.axis) = i;
     }
     factor.constant = fixed && expr_is_plain(own) && own->access->buffer->contents;
-    factor.in_place = factor.constant && pool_reads_in_place(l, own->access->buffer);
+    factor.in_place = own->access->panel_stride ||
+                      (factor.constant && pool_reads_in_place(l, own->access->buffer));
     /* A depthwise convolution has no axis of the weights' own. */
     if (factor.axis < 0 && factor.constant)
         factor.axis = shared_axis;
@@ -236,16 +237,61 @@ static struct access *arrange(struct lowering *l, const struct op *op, struct ex
     return lower_copy(l, &layout, sizeof layout);
 }
 
+/* Tied weights that another product uses the other way round are read from that product's panels.
+ * Returns their buffer, or NULL. */
+static const struct buffer *borrow_panels(struct lowering *l, const struct op *op,
+                                          struct expr **factors)
+{
+    struct dims shape = op->operands[0]->type.shape;
+    int last = shape.count - 1;
+    for (int side = 0; side < 2 && op->reduction.n_axes == 1 && !op->reduction.tree; side++) {
+        struct factor factor = describe(l, op, factors[side], factors[!side]);
+        if (!factor.constant || factor.axis < 0 || size_varies(shape.at[last]) ||
+            factor.elements != factor.columns * shape.at[last])
+            continue;
+        const struct access *own = factors[side]->access;
+        struct access matrix = {own->buffer, own->offset,
+                                .strides = {own->strides[factor.axis], own->strides[last]}};
+        if (!pool_find_panels_to_sum(l, &matrix, DIMS(factor.columns, shape.at[last]), 1))
+            continue;
+        struct access panels = {matrix.buffer, .panel_stride = matrix.panel_stride};
+        panels.strides[factor.axis] = matrix.strides[0];
+        panels.strides[last] = 1;
+        factors[side] = expr_load(l, panels, NULL);
+        return matrix.buffer;
+    }
+    return NULL;
+}
+
+/* The sum runs over panels, and then within each, which is the same order. */
+static bool sum_by_panels(struct access *access, const void *borrowed)
+{
+    access->inner[1] = access->inner[0];
+    access->inner[0] = size_multiply(access->inner[0], PANEL_COLUMNS);
+    if (access->buffer == borrowed) {
+        access->inner[0] = access->panel_stride;
+        access->panel_stride = 0;
+    }
+    return true;
+}
+
 void lower_dot(struct lowering *l, const struct op *op)
 {
     fm_dtype dtype = op->results[0]->type.dtype;
     struct expr *factors[2];
     for (int i = 0; i < 2; i++)
         factors[i] = without_reduction(l, op->operands[i]);
+    const struct buffer *borrowed = borrow_panels(l, op, factors);
     struct access *layout = arrange(l, op, factors);
     struct expr next = {EXPR_APPLY, dtype, OP_DOT, .n_operands = 3,
                         .operands = {expr_carried(l, dtype, 0)}};
-    for (int i = 0; i < 2; i++)
-        next.operands[1 + i] = inward(l, op, factors[i]);
-    bind_reduction(l, op, expr_number(l, dtype, 0), expr_new(l, next), layout);
+    for (int i = 0; i < 2; i++) {
+        factors[i] = inward(l, op, factors[i]);
+        next.operands[1 + i] =
+            borrowed ? expr_map(l, factors[i], sum_by_panels, borrowed) : factors[i];
+    }
+    const struct dims *sizes = inner_sizes(l, op);
+    if (borrowed)
+        sizes = lower_copy(l, &DIMS(sizes->at[0] / PANEL_COLUMNS, PANEL_COLUMNS), sizeof *sizes);
+    bind_reduction(l, op, expr_number(l, dtype, 0), expr_new(l, next), layout, sizes);
 }
