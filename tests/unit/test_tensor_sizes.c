@@ -10,7 +10,7 @@
 #include "tests/support/tensor_run.h"
 #include "tests/support/test.h"
 
-enum { USUAL_GRAPHS = 4, STEPS = 10, MOST_N = 80, MOST_P = 20, CALLS = 5 };
+enum { USUAL_GRAPHS = 3, STEPS = 10, MOST_N = 80, MOST_P = 20, CALLS = 5 };
 enum kind { N, TOTAL, P, WIDE, NARROW, KINDS }; /* of axis; TOTAL is p + n */
 
 struct matrix {

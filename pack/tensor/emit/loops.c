@@ -38,9 +38,10 @@ static LLVMValueRef prefetch_step(const struct tile *t)
                              count_tiles(e, nest->inner_sizes[i], t->tiling.inner_unroll[i]), "");
     int64_t bytes =
         weights->access->strides[0] * t->tiling.extents[0] * (int64_t)fm_dtype_size(weights->dtype);
-    return emit_smaller(
-        e, most,
-        plus(e, LLVMBuildUDiv(e->builder, size_constant(e, bytes), plus(e, turns, 1), ""), 1));
+    LLVMValueRef step = LLVMBuildUDiv(e->builder, size_constant(e, bytes), plus(e, turns, 1), "");
+    /* With less reuse than that, the processor's own prefetching does better. */
+    return LLVMBuildSelect(e->builder, emit_below(e, step, most), plus(e, step, 1),
+                           size_constant(e, 0), "");
 }
 
 static void begin_prefetch(struct tile *t)

@@ -303,6 +303,16 @@ static void plan_sharing(const struct nest *nest, struct tiling *tiling)
     }
 }
 
+/* The call decides how often a tile's weights are gone through. This is enough if that is twice. */
+static int64_t widest_prefetch(const struct nest *nest, const struct tiling *tiling)
+{
+    int64_t bytes =
+        PANEL_COLUMNS * tiling->extents[0] * (int64_t)fm_dtype_size(tiling->streamed->dtype);
+    for (int i = 0; i < nest->n_inner; i++)
+        bytes *= tiling->inner_unroll[i];
+    return smaller(divide_up(bytes / 2, CACHE_LINE), 2 * MAX_PREFETCH_LINES) * CACHE_LINE;
+}
+
 static int64_t assumed(int64_t size)
 {
     return size_varies(size) ? smaller(size_most(size), ASSUMED_SIZE) : size;
@@ -319,8 +329,8 @@ struct tiling choose_tiling(const struct nest *nest, const struct target *target
     for (int i = 0; i < nest->n_inner; i++)
         if (size_varies(nest->inner_sizes[i]))
             tiling.inner_unroll[i] = 1;
-    if (nest_varies(nest))
-        tiling.prefetch_step = MAX_PREFETCH_LINES * CACHE_LINE;
+    if (tiling.streamed && nest_varies(nest))
+        tiling.prefetch_step = widest_prefetch(&fixed, &tiling);
     plan_sharing(&fixed, &tiling);
     /* The atomic operations that threads need are not on every 32-bit target. */
     if (target->pointer_bytes < 8 || nest_work(nest) < 2 * SHARE_SLOTS / tiling.element_slots)
