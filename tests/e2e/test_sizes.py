@@ -103,6 +103,20 @@ def test_commands_take_sizes_from_the_files(cache, tmp_path):
     assert not (tmp_path / "none").exists()
 
 
+def test_every_variant_gives_the_same_bits_on_threads(cache, tmp_path):
+    archive = fatmodel.pack(cache.with_suffix(".onnx"), tmp_path / "all.fatm", dims=BOUNDS)
+    inputs = cache_inputs(37, 150, rows=1)
+    files = [tmp_path / f"{index}.npy" for index in range(3)]
+    for file, array in zip(files, inputs, strict=True):
+        np.save(file, array)
+    native, arm = [BUILD / "fatmodel"], ["qemu-aarch64", BUILD / "aarch64/fatmodel"]
+    for command, variant in (native, "x86-64"), (arm, "armv8"), (arm, "armv8.2"):
+        flags = ["--variant", variant, "--threads", "2", "-o", tmp_path / variant]
+        subprocess.run([*command, "run", archive, *files, *flags], check=True)
+        got = np.load(tmp_path / variant / "output_0.npy")
+        np.testing.assert_array_equal(got, fatmodel.load(cache)(*inputs)[0])
+
+
 def test_an_exported_object_takes_sizes(cache, tmp_path):
     dims = [f"--dim={name}={low}..{high}" for name, (low, high) in BOUNDS.items()]
     done = run(
