@@ -119,11 +119,25 @@ static bool refuse_memory(void)
     return false;
 }
 
+static bool check_not_parquet(const struct csv_head *head)
+{
+    /* A CSV heading could also start with Parquet's mark, but text has no NUL. */
+    if (head->size < 4 || memcmp(head->bytes, "PAR1", 4) != 0 ||
+        !memchr(head->bytes, 0, head->size))
+        return true;
+    cli_error("%s: this is a Parquet file, but rows must be CSV or .npy. Score it in Python:\n"
+              "    import fatmodel, polars\n"
+              "    rows = polars.read_parquet(\"rows.parquet\")\n"
+              "    scores = fatmodel.load(\"model.fatm\").predict(rows)",
+              head->name);
+    return false;
+}
+
 static bool read_file(struct reader *reader, FILE *file, char *buffer)
 {
     struct scorer *scorer = reader->scorer;
     struct csv_head head = read_head(reader, file, buffer);
-    if (!check_stream(reader, file) ||
+    if (!check_stream(reader, file) || !check_not_parquet(&head) ||
         !csv_find_layout(&head, reader->options, scorer->model, reader->values.encoder,
                          &reader->layout) ||
         !scorer_start(scorer, UNKNOWN_ROW_COUNT))
