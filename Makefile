@@ -32,12 +32,12 @@ clean:
 
 # ---- Debian 12 packages ----
 
-BUILD_PACKAGES := gcc libc6-dev clang-19 lld-19 llvm-19 llvm-19-dev libarchive-dev libxxhash-dev \
+BUILD_PACKAGES := gcc libc6-dev libsodium-dev clang-19 lld-19 llvm-19 llvm-19-dev libarchive-dev libxxhash-dev \
 	libzydis-dev libjson-c-dev libprotobuf-c-dev protobuf-c-compiler libonnx-dev libcpuinfo-dev \
 	libicu-dev libjsmn-dev
 TEST_PACKAGES := g++ libcunit1-dev libclang-rt-19-dev clang-format-19 clang-tidy-19 pkg-config cmake \
 	python3 python3-venv python3-dev libgomp1 libstb-dev locales git musl-tools qemu-user qemu-system-arm \
-	bochs bochs-term vgabios \
+	minisign bochs bochs-term vgabios \
 	gcc-aarch64-linux-gnu libc6-dev-arm64-cross gcc-arm-linux-gnueabihf libc6-dev-armhf-cross
 
 deps: PACKAGES = $(BUILD_PACKAGES) $(TEST_PACKAGES)

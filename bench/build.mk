@@ -85,3 +85,7 @@ $(BENCH_CACHE)/networks/ready: bench/network_models.py bench/network_requirement
 .PHONY: bench-networks
 bench-networks: all python $(BENCH_VENV_READY) $(filter $(BENCH_CACHE)/%,$(NETWORKS)/ready)
 	$(BENCH_PYTHON) bench/networks.py --build $(BUILD) --models $(NETWORKS) $(NETWORK_BENCH_FLAGS)
+
+.PHONY: bench-trust
+bench-trust: python $(BENCH_VENV_READY)
+	$(BENCH_PYTHON) bench/trust.py

@@ -36,8 +36,12 @@ $(BUILD)/libfatmodel.so: $(LOADER_OBJECTS)
 	$(CC) -shared -Wl,-soname,$(SONAME),-z,defs,-z,noexecstack,-Bsymbolic $(LDFLAGS) $^ -o $@
 	ln -sf $(@F) $(BUILD)/$(SONAME)
 
-$(BUILD)/fatmodel: $(CLI_OBJECTS) $(BUILD)/libfatmodel.a
-	$(CC) $(LDFLAGS) $^ $(CLI_LIBS) -o $@
+# Only this build of the command checks hashes and signatures.
+$(BUILD)/runtime/dispatch/cli/trust.o: RUNTIME_CFLAGS += -DCLI_HAS_SODIUM
+TIDY_CFLAGS += -DCLI_HAS_SODIUM
+
+$(BUILD)/fatmodel: $(CLI_OBJECTS) $(BUILD)/runtime/dispatch/trust/minisign.o $(BUILD)/libfatmodel.a
+	$(CC) $(LDFLAGS) $^ $(CLI_LIBS) -lsodium -o $@
 
 .PHONY: loader runtime
 loader: $(BUILD)/libfatmodel.a $(BUILD)/libfatmodel.so

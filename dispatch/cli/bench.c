@@ -233,7 +233,7 @@ static int run_bench(int argc, char **argv)
     fm_model *archive = NULL;
     int status = parse_arguments(argc, argv, &request);
     if (status == CLI_DONE)
-        status = cli_inspect(request.path, &archive);
+        status = cli_inspect_to_run(request.path, &request.options, &archive);
     if (status == CLI_DONE)
         status = workload_load(&work, archive, request.files, request.n_files);
     if (status == CLI_DONE)

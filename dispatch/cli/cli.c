@@ -5,6 +5,13 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "dispatch/cli/trust.h"
+
+/* Held here, so that no command can take the options and then open without them. */
+static struct trust trust;
+/* From cli_inspect_to_run: later openings use its checked bytes, while it is open. */
+static const fm_model *checked_archive;
+
 enum { ALIGNMENT = 64, LEAST_NAME_WIDTH = 9, COLUMN_GAP = 2 };
 
 __attribute__((format(printf, 2, 0))) static void say(const char *kind, const char *format,
@@ -53,6 +60,12 @@ static bool store_open_option(int option, fm_options *options)
     case CLI_STRICT:
         options->strict = 1;
         return true;
+    case CLI_SHA256:
+        trust.sha256 = optarg;
+        return true;
+    case CLI_PUBLIC_KEY:
+        trust.key_path = optarg;
+        return true;
     case CLI_SHARED:
         options->mode = FM_MAP_SHARED;
         return true;
@@ -73,6 +86,11 @@ int cli_next_option(const struct command *command, int argc, char **argv, const 
             cli_usage_error(command, "give --disable once, with commas between the features");
             return '?';
         }
+        if ((option == CLI_SHA256 && trust.sha256) ||
+            (option == CLI_PUBLIC_KEY && trust.key_path)) {
+            cli_usage_error(command, "give --sha256 and --public-key at most once each");
+            return '?';
+        }
     } while (options && store_open_option(option, options));
     if (option == ':')
         cli_usage_error(command, "%s needs a value", argv[optind - 1]);
@@ -91,8 +109,40 @@ int cli_report(const fm_error *error)
     return error->status == FM_ERR_NO_VARIANT ? CLI_NO_VARIANT : CLI_FAILED;
 }
 
+static int open_checked(const char *path, fm_options options, fm_model **model)
+{
+    if (options.mode == FM_MAP_SHARED) {
+        cli_error(
+            "--shared excludes --sha256 and --public-key: the file could change once checked");
+        return CLI_USAGE;
+    }
+    struct mapping copy = {0};
+    fm_error error = {.size = sizeof error};
+    size_t size = 0;
+    int status = checked_archive ? CLI_DONE : trust_read(&trust, path, &copy, &size);
+    const void *bytes = checked_archive ? fm_archive_bytes(checked_archive, &size) : copy.bytes;
+    options.strict = 1;
+    if (status == CLI_DONE && fm_open_memory(bytes, size, &options, model, &error) != FM_OK)
+        status = cli_report(&error);
+    fmi_unmap(&copy);
+    return status;
+}
+
+int cli_inspect_to_run(const char *path, const fm_options *options, fm_model **model)
+{
+    if (!trust.sha256 && !trust.key_path)
+        return cli_inspect(path, model);
+    fm_options keeping = *options;
+    keeping.keep_archive = 1;
+    int status = open_checked(path, keeping, model);
+    checked_archive = *model;
+    return status;
+}
+
 int cli_open(const char *path, const fm_options *options, fm_model **model)
 {
+    if (trust.sha256 || trust.key_path)
+        return open_checked(path, *options, model);
     fm_error error = {.size = sizeof error};
     if (fm_open(path, options, model, &error) != FM_OK)
         return cli_report(&error);

@@ -35,17 +35,30 @@ void cli_usage_error(const struct command *command, const char *format, ...)
 
 /* The options of every command that runs a model. Number your own long options from
  * CLI_FIRST_OPTION, or by a letter. */
-enum { CLI_VARIANT = 256, CLI_DISABLE, CLI_STRICT, CLI_SHARED, CLI_FIRST_OPTION };
+enum {
+    CLI_VARIANT = 256,
+    CLI_DISABLE,
+    CLI_STRICT,
+    CLI_SHARED,
+    CLI_SHA256,
+    CLI_PUBLIC_KEY,
+    CLI_FIRST_OPTION
+};
 // clang-format off
 #define CLI_OPEN_OPTIONS \
     {"variant", required_argument, NULL, CLI_VARIANT}, \
     {"disable", required_argument, NULL, CLI_DISABLE}, \
     {"strict", no_argument, NULL, CLI_STRICT}, \
+    {"sha256", required_argument, NULL, CLI_SHA256}, \
+    {"public-key", required_argument, NULL, CLI_PUBLIC_KEY}, \
     {"shared", no_argument, NULL, CLI_SHARED}
 #define CLI_OPEN_HELP \
     "  --variant NAME   run this variant, if the host can\n" \
     "  --disable A,B    hide these processor features\n" \
     "  --strict         fail rather than fall back from a damaged variant\n" \
+    "  --sha256 HEX     refuse an archive with another SHA-256\n" \
+    "  --public-key FILE\n" \
+    "                   refuse it unless ARCHIVE.minisig is this minisign key's signature\n" \
     "  --shared         map the archive's own pages instead of a private copy\n"
 // clang-format on
 
@@ -61,6 +74,8 @@ int cli_report(const fm_error *error);
 int cli_open(const char *path, const fm_options *options, fm_model **model);
 /* fm_inspect that reports errors, and keeps the archive so that members can be checked. */
 int cli_inspect(const char *path, fm_model **model);
+/* cli_inspect for a command that goes on to run the archive, and so may have to check it. */
+int cli_inspect_to_run(const char *path, const fm_options *options, fm_model **model);
 /* The width of a table's column of variants' names, with the gap that follows it. */
 int cli_variant_width(const fm_model *archive);
 /* At least `size` bytes, 64-byte aligned, for free(). NULL when memory runs out. */

@@ -148,7 +148,7 @@ static int run_verify(int argc, char **argv)
         return cli_usage(&verify_command, "verify takes one archive");
     const char *path = argv[optind];
     fm_model *archive = NULL;
-    int status = cli_inspect(path, &archive);
+    int status = cli_inspect_to_run(path, &options, &archive);
     if (status == CLI_DONE)
         status = verify_members(path, archive);
     if (status == CLI_DONE)

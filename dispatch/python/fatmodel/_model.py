@@ -217,6 +217,8 @@ def load(
     shared: bool = False,
     strict: bool = False,
     threads: int = 1,
+    sha256: str | None = None,
+    public_key: str | os.PathLike[str] | None = None,
 ) -> Model:
     """Maps the best variant that this host can run. An archive is native code: trust it as such.
 
@@ -224,7 +226,14 @@ def load(
     processor features, as in "avx512f,fma". `shared` maps the file's own pages, which processes
     then share, instead of a private copy. `strict` makes a damaged variant an error.
     A call of a tensor program works on `threads` threads, and gives the same bits for any number.
+    The archive must match `sha256`, and PATH.minisig must be by minisign's key file `public_key`.
     """
+    if sha256 is not None or public_key is not None:
+        from fatmodel._trust import checked_bytes  # hashlib and ctypes are slow to import
+
+        if shared:
+            raise ValueError("shared excludes sha256 and public_key: the file could change later")
+        path, strict = checked_bytes(path, sha256, public_key), True
     if isinstance(path, bytes | bytearray | memoryview):
         return Model(_native.Model(bytes(path), False, variant, disable, shared, strict), threads)
     return Model(_native.Model(os.fsencode(path), True, variant, disable, shared, strict), threads)

@@ -1,0 +1,63 @@
+"""Checks an archive's bytes against a SHA-256, or a signature that minisign made."""
+
+import hashlib
+import os
+from base64 import b64decode
+from ctypes import CDLL, c_ulonglong
+from ctypes.util import find_library
+from functools import cache
+from pathlib import Path
+
+from fatmodel._errors import ArchiveError, Error
+
+StrPath = str | os.PathLike[str]
+
+
+@cache
+def _sodium() -> CDLL:
+    if not (name := find_library("sodium")) or (library := CDLL(name)).sodium_init() < 0:
+        raise Error("public_key needs the library libsodium, such as Debian's libsodium23")
+    return library
+
+
+def _lines(path: StrPath) -> list[bytes]:
+    lines = map(bytes.lstrip, Path(path).read_bytes().removeprefix(b"\xef\xbb\xbf").splitlines())
+    return [line for line in lines if line and not line.startswith(b"untrusted comment:")]
+
+
+def _check_signature(data: bytes, path: str, public_key: StrPath) -> None:
+    key_lines = _lines(public_key)
+    try:
+        (key,) = map(b64decode, key_lines)
+        first, comment, last = _lines(f"{path}.minisig")
+        seal, comment_seal = b64decode(first), b64decode(last)
+        if (len(key), len(seal), len(comment_seal)) != (42, 74, 64):
+            raise ValueError("a key or signature has the wrong length")
+    except (OSError, ValueError) as error:
+        raise ArchiveError(
+            f"{public_key} and {path}.minisig are no minisign pair: {error}"
+        ) from None
+    if seal[2:10] != key[2:10]:
+        raise ArchiveError(f"{path} was signed with another key than {public_key}")
+    signed = data if seal[:2] == b"Ed" else hashlib.blake2b(data).digest()
+    commented = seal[10:] + comment.removeprefix(b"trusted comment: ")
+    for mark, text in (seal[10:], signed), (comment_seal, commented):
+        if _sodium().crypto_sign_verify_detached(mark, text, c_ulonglong(len(text)), key[10:]):
+            raise ArchiveError(f"{path} does not match its signature under {public_key}")
+
+
+def checked_bytes(
+    source: StrPath | bytes | bytearray | memoryview, sha256: str | None, key: StrPath | None
+) -> bytes:
+    """Reads the archive once, so that what was checked is what runs."""
+    if isinstance(source, bytes | bytearray | memoryview):
+        if key is not None:
+            raise ArchiveError("public_key needs a path, beside which the signature lies")
+        path, data = "the archive", bytes(source)
+    else:
+        path, data = os.fspath(source), Path(source).read_bytes()
+    if sha256 is not None and (got := hashlib.sha256(data).hexdigest()) != sha256.strip().lower():
+        raise ArchiveError(f"{path}: its SHA-256 is {got}, not {sha256!r}")
+    if key is not None:
+        _check_signature(data, path, key)
+    return data

@@ -1,0 +1,105 @@
+"""--sha256 and --public-key, with signatures by stock minisign."""
+
+import ctypes
+import hashlib
+import os
+import re
+import shutil
+import threading
+
+import fatmodel
+import pytest
+
+
+@pytest.fixture(params=[[], ["-l"]], ids=["prehashed", "legacy"])
+def signed(request, run, pack, example, tmp_path):
+    path, key, secret = tmp_path / "m.fatm", tmp_path / "key.pub", tmp_path / "key.sec"
+    small = ("--variants", "x86-64", "--iterations", 1)
+    shutil.copy(pack(example / "model.txt", *small), path)
+    run("minisign", "-G", "-W", "-p", key, "-s", secret)
+    run("minisign", "-S", *request.param, "-s", secret, "-m", path)
+    return path, key, tmp_path / "m.fatm.minisig"
+
+
+def flips(data):
+    for bit in range(8 * len(data)):
+        yield data[: bit // 8] + bytes([data[bit // 8] ^ 1 << bit % 8]) + data[bit // 8 + 1 :]
+
+
+def test_every_command_checks(cli, signed, example, tmp_path):
+    path, key, signature = signed
+    key.write_bytes(b"\xef\xbb\xbf" + key.read_bytes().replace(b"\n", b"\r\n\r\n"))
+    digest = hashlib.sha256(path.read_bytes()).hexdigest().upper()
+    rows = example / "rows.npy"
+    commands = [("predict", path, rows), ("run", path, rows, "-o", tmp_path), ("verify", path)]
+    commands.append(("bench", path, "--seconds", 0.01))
+    for command in commands:
+        cli(*command, "--sha256", digest, "--public-key", key)
+    assert fatmodel.load(path, sha256=digest, public_key=key).variant == "x86-64"
+    cli("verify", path, "--sha256", "", status=2)
+    cli("verify", path, "--sha256", digest, "--shared", status=2)
+    with pytest.raises(ValueError, match="shared"):
+        fatmodel.load(path, sha256=digest, shared=True)
+    path.write_bytes(path.read_bytes()[:-1] + b"x")
+    for command in commands:
+        assert "its SHA-256 is" in cli(*command, "--sha256", digest, status=1).stderr
+        assert "does not match" in cli(*command, "--public-key", key, status=1).stderr
+    for option in {"sha256": digest}, {"sha256": ""}, {"public_key": key}:
+        with pytest.raises(fatmodel.ArchiveError):
+            fatmodel.load(path, **option)
+    signature.unlink()
+    assert "m.fatm.minisig" in cli("verify", path, "--public-key", key, status=1).stderr
+    with pytest.raises(fatmodel.ArchiveError, match="No such file"):
+        fatmodel.load(path, public_key=key)
+
+
+def test_a_build_without_libsodium_refuses(qemu, archive):
+    assert "no libsodium" in qemu("max")("verify", archive, "--sha256", "0" * 64, status=1).stderr
+
+
+def test_flipped_bits_and_the_c_recipe(run, root, build, signed, tmp_path):
+    path, key, signature = signed
+    recipe = re.search(r"```c\n(.*?)```", (root / "docs/trust.md").read_text(), re.S)[1]
+    (tmp_path / "recipe.c").write_text(recipe)
+    run(
+        *("cc", "-shared", "-fPIC", "-Wall", "-Werror", tmp_path / "recipe.c"),
+        *(f"-I{root}/include", f"-I{root}/dispatch/trust", root / "dispatch/trust/minisign.c"),
+        *(build / "libfatmodel.a", "-lsodium", "-o", tmp_path / "recipe.so"),
+    )
+    open_signed = ctypes.CDLL(tmp_path / "recipe.so").open_signed
+    open_signed.restype = ctypes.c_void_p
+    data, seal, public = path.read_bytes(), signature.read_bytes(), key.read_bytes()
+
+    def opens(archive, text):
+        texts = map(ctypes.create_string_buffer, (public, text))
+        return bool(open_signed(archive, ctypes.c_size_t(len(archive)), *texts))
+
+    assert opens(data, seal)
+    # All of an archive's bits take minutes, so that is on request.
+    step = 1 if os.environ.get("FATMODEL_EVERY_BIT") else 101
+    assert not any(opens(bad, seal) for bit, bad in enumerate(flips(data)) if bit % step == 0)
+    for bit, bad in enumerate(flips(seal)):
+        if opens(data, bad):
+            # libsodium may read a byte above 127 as "/", which leaves the signature as it was.
+            is_slash = seal[bit // 8] == ord("/") and bit % 8 == 7
+            assert bit // 8 < seal.index(b"\n") or seal[bit // 8] == ord("\n") or is_slash
+
+
+def test_a_file_rewritten_during_loading(cli, signed, archive, example):
+    """The key is a pipe, which is opened after the archive is read and before it is loaded."""
+    path, key, _ = signed
+    data, pipe, rows = path.read_bytes(), key.with_name("pipe"), example / "rows.npy"
+    want = cli("predict", path, rows).stdout
+    os.mkfifo(pipe)
+
+    def swap():
+        with pipe.open("wb") as file:
+            path.write_bytes(archive.read_bytes())
+            file.write(key.read_bytes())
+
+    threading.Thread(target=swap, daemon=True).start()
+    assert cli("predict", path, rows, "--public-key", pipe).stdout == want
+    assert cli("predict", path, rows).stdout != want
+    path.write_bytes(data)
+    threading.Thread(target=swap, daemon=True).start()
+    assert fatmodel.load(path, public_key=pipe).__reduce__()[1] == (data,)
