@@ -4,6 +4,7 @@ import json
 import re
 
 import catboost
+import fatmodel
 import lightgbm
 import numpy as np
 import pandas as pd
@@ -11,8 +12,6 @@ import pytest
 import sklearn
 import xgboost
 from sklearn import ensemble, tree
-
-import fatmodel
 
 RANDOM = np.random.default_rng(0)
 X = RANDOM.normal(size=(200, 4)).round(3)
@@ -153,7 +152,9 @@ def test_catboost_after_dropping_unused_features(packed):
     frame = pd.DataFrame(X, columns=list("abcd")).assign(a=0.0, d=0.0)
     estimator = catboost.CatBoostRegressor(**CATBOOST).fit(frame, Y)
     estimator.drop_unused_features()
-    agrees(packed(estimator), estimator, frame.to_numpy())
+    model = packed(estimator)
+    for rows in frame, frame.to_numpy(), frame[list("dcba")]:
+        agrees(model, estimator, rows)
 
 
 @needs(lightgbm, 4, 0)

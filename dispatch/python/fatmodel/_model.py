@@ -13,6 +13,7 @@ from fatmodel._binding import Binding, call_by_name
 from fatmodel._constants import (
     PREDICT_LEAF,
     PREDICT_RAW,
+    TRAIT_BASE_MARGIN,
     TRAIT_PREDICTS_CLASS,
     TRAIT_PROBABILITIES,
 )
@@ -101,20 +102,37 @@ class Model:
         n_jobs: int | None = None,
         *,
         pred_leaf: bool = False,
+        base_margin: Any = None,
     ) -> NDArray[Any]:
         """Scores rows: float64 of shape (n,) for one output, and (n, k) otherwise.
 
         X is a 2-D array or list, a dict, a list of dicts, a frame, an Arrow table, or a sparse
         matrix. `raw_score` leaves out the objective's transform. `pred_leaf` gives each tree's
         leaf instead, as int32. `n_jobs` limits the threads; None allows one for each processor.
+        `base_margin` gives a boosted forest an offset for each raw score of each row.
         """
         if pred_leaf:
-            return self._predict_in_slabs(X, PREDICT_LEAF, n_jobs)
+            return self._predict_in_slabs(X, PREDICT_LEAF, n_jobs, base_margin)
         flags = PREDICT_RAW if raw_score else 0
-        result = self._native.predict(X, flags, n_jobs)
-        return self._predict_in_slabs(X, flags, n_jobs) if result is None else result
+        result = self._native.predict(X, flags, n_jobs, None) if base_margin is None else None
+        return self._predict_in_slabs(X, flags, n_jobs, base_margin) if result is None else result
 
-    def _predict_in_slabs(self, X: Any, flags: int, n_jobs: int | None) -> NDArray[Any]:
+    def _margins(self, base_margin: Any, count: int) -> NDArray[np.float64]:
+        if not self._facts["traits"] & TRAIT_BASE_MARGIN:
+            raise ValueError(
+                "base_margin: the model is not a boosted forest, or an earlier fatmodel packed it "
+                "and it must be packed again"
+            )
+        margins = np.require(base_margin, np.float64, ["C", "A", "E"])
+        shape = count, self._facts["widths"][PREDICT_RAW]
+        is_flat = margins.ndim == 1 and 1 in shape and margins.size == count * shape[1]
+        if margins.shape != shape and not is_flat:
+            raise ValueError(f"base_margin has shape {margins.shape}, but these rows need {shape}")
+        return margins.reshape(shape)
+
+    def _predict_in_slabs(
+        self, X: Any, flags: int, n_jobs: int | None, margins: Any
+    ) -> NDArray[Any]:
         """Converts a few rows at a time, so that memory does not grow with their number."""
         if self.n_features == 0:
             raise TypeError("this model does not take one table of rows; call it: model(*arrays)")
@@ -124,33 +142,40 @@ class Model:
                 f"this model has no {'raw scores' if flags == PREDICT_RAW else 'leaf indices'}"
             )
         rows = open_rows(X, self._schema)
+        if margins is not None:
+            margins = self._margins(margins, rows.count)
         if (rows.in_place or 0 < rows.count <= 8) and flags != PREDICT_LEAF:
-            return self._predict_slab(rows.read(0, rows.count), flags, n_jobs)
+            return self._predict_slab(rows.read(0, rows.count), flags, n_jobs, margins)
         is_vector = width == 1 and flags != PREDICT_LEAF
         result = np.empty(
             rows.count if is_vector else (rows.count, width),
             np.int32 if flags == PREDICT_LEAF else np.float64,
         )
         for start, stop in rows.slabs(self.n_features + width):
-            result[start:stop] = self._predict_slab(rows.read(start, stop), flags, n_jobs)
+            part = None if margins is None else margins[start:stop]
+            result[start:stop] = self._predict_slab(rows.read(start, stop), flags, n_jobs, part)
         return result
 
-    def _predict_slab(self, slab: NDArray[Any], flags: int, n_jobs: int | None) -> NDArray[Any]:
-        result = self._native.predict(slab, flags, n_jobs)
+    def _predict_slab(
+        self, slab: Any, flags: int, n_jobs: int | None, margins: Any
+    ) -> NDArray[Any]:
+        result = self._native.predict(slab, flags, n_jobs, margins)
         if result is None:  # misaligned, or in the other byte order
-            result = self._native.predict(slab.astype(np.float64), flags, n_jobs)
+            result = self._native.predict(slab.astype(np.float64), flags, n_jobs, margins)
         assert result is not None
         return result
 
-    def predict_proba(self, X: Any, n_jobs: int | None = None) -> NDArray[np.float64]:
+    def predict_proba(
+        self, X: Any, n_jobs: int | None = None, *, base_margin: Any = None
+    ) -> NDArray[np.float64]:
         """A classifier's probabilities, with a column for each class: two for a binary one."""
         if self._facts["traits"] & TRAIT_PREDICTS_CLASS and self._facts["widths"][PREDICT_RAW] > 1:
-            return _softmax(self.predict(X, raw_score=True, n_jobs=n_jobs))
+            return _softmax(self.predict(X, raw_score=True, n_jobs=n_jobs, base_margin=base_margin))
         if not (self._facts["traits"] & TRAIT_PROBABILITIES or self.objective == "reg:logistic"):
             raise ValueError(
                 f"this model (objective {self.objective}) gives no probabilities; use predict"
             )
-        scores = self.predict(X, n_jobs=n_jobs)
+        scores = self.predict(X, n_jobs=n_jobs, base_margin=base_margin)
         if scores.ndim == 2:
             return scores
         both = np.empty((len(scores), 2))
@@ -158,10 +183,13 @@ class Model:
         both[:, 1] = scores
         return both
 
-    def predict_class(self, X: Any, n_jobs: int | None = None) -> NDArray[Any]:
+    def predict_class(
+        self, X: Any, n_jobs: int | None = None, *, base_margin: Any = None
+    ) -> NDArray[Any]:
         """Each row's class, in the type that the classes had in training."""
         self._native.choose_classes(np.empty(0))  # refuses a model that has none
-        return self._class_array[self._native.choose_classes(self.predict(X, n_jobs=n_jobs))]
+        scores = self.predict(X, n_jobs=n_jobs, base_margin=base_margin)
+        return np.take(self._class_array, self._native.choose_classes(scores))
 
     @cached_property
     def _class_array(self) -> NDArray[Any]:

@@ -93,17 +93,36 @@ static PyObject *predict_record(struct model *self, PyObject *record, unsigned f
     return predict_rows(self, &rows, flags, 1);
 }
 
-/* predict(rows, flags, n_jobs) */
+/* `margins` is None, or a dense float64 array with a value for each raw score. */
+static PyObject *predict_with_margins(struct model *self, struct rows *rows, PyObject *margins,
+                                      unsigned flags, size_t max_threads)
+{
+    Py_buffer view;
+    if (margins == Py_None)
+        return predict_rows(self, rows, flags, max_threads);
+    if (PyObject_GetBuffer(margins, &view, PyBUF_SIMPLE) != 0)
+        return NULL;
+    rows->base_margin = view.buf;
+    size_t size = rows->count * fm_n_outputs(self->model, FM_PREDICT_RAW) * sizeof(double);
+    PyObject *result = (size_t)view.len == size
+                           ? predict_rows(self, rows, flags, max_threads)
+                           : PyErr_Format(PyExc_ValueError, "base_margin does not fit the rows");
+    PyBuffer_Release(&view);
+    return result;
+}
+
+/* predict(rows, flags, n_jobs, base_margin) */
 PyObject *model_predict(PyObject *object, PyObject *const *arguments, Py_ssize_t count)
 {
     struct model *self = (struct model *)object;
-    if (count != 3)
-        return PyErr_Format(PyExc_TypeError, "predict takes 3 arguments, not %zd", count);
+    if (count != 4)
+        return PyErr_Format(PyExc_TypeError, "predict takes 4 arguments, not %zd", count);
     unsigned flags = (unsigned)PyLong_AsLong(arguments[1]);
     size_t max_threads = 0;
     if (PyErr_Occurred() || !parse_n_jobs(arguments[2], &max_threads))
         return NULL;
-    if (PyDict_CheckExact(arguments[0]) && fm_n_outputs(self->model, flags) > 0)
+    if (PyDict_CheckExact(arguments[0]) && arguments[3] == Py_None &&
+        fm_n_outputs(self->model, flags) > 0)
         return predict_record(self, arguments[0], flags);
     /* Not a subclass: a masked array's buffer says nothing of its mask. */
     if (Py_TYPE(arguments[0]) != ndarray_type || fm_n_outputs(self->model, flags) == 0)
@@ -116,7 +135,7 @@ PyObject *model_predict(PyObject *object, PyObject *const *arguments, Py_ssize_t
     }
     struct rows rows;
     PyObject *result = view_as_rows(&view, self->model, &rows)
-                           ? predict_rows(self, &rows, flags, max_threads)
+                           ? predict_with_margins(self, &rows, arguments[3], flags, max_threads)
                            : Py_NewRef(Py_None);
     PyBuffer_Release(&view);
     return result;
