@@ -12,7 +12,8 @@ import numpy as np
 HERE = Path(__file__).parent
 JOB_ADDRESS, HEAP_ADDRESS, SCRATCH_ADDRESS = 0x200000, 0x220000, 0x20000000
 SECTOR, CYLINDER, CALL_F32 = 512, 512 * 63 * 16, 4
-CALL = struct.Struct("<2I2Q2I8Q")  # struct fm_call
+CALL = struct.Struct("<2I2Q2I8Q")  # struct fm_call, up to `sizes`
+CALL_ROOM = 256  # as in runner.c
 SETTINGS = """\
 display_library: term
 cpu: model=corei7_skylake_x, reset_on_triple_fault=0
@@ -56,8 +57,8 @@ class Machine:
         written = outputs[0], HEAP_ADDRESS + len(self.heap) - outputs[0]
         words = (inputs, outputs, [rows[1]])
         lists = [self.place(struct.pack(f"<{len(each)}Q", *each)) for each in words]
-        call = CALL.pack(CALL.size, flags, *self.memory, 0, 1, *rows, outputs[0], *lists)
-        self.calls += struct.pack("<Q", entry) + call + struct.pack("<2Q", *written)
+        call = CALL.pack(CALL_ROOM, flags, *self.memory, 0, 1, *rows, outputs[0], *lists)
+        self.calls += struct.pack("<3Q", entry, *written) + call.ljust(CALL_ROOM, b"\0")
         self.results.append(
             [(at - outputs[0], array) for at, array in zip(outputs, like, strict=True)]
         )

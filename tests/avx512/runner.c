@@ -8,9 +8,12 @@ enum { DISK_READ = 0x20, DISK_BUSY = 0x80, DISK_READY = 0x08 };
 /* A call without an entry ends the list. */
 struct call {
     fm_entry *entry;
-    struct fm_call arguments;
     const unsigned char *written; /* all outputs */
     size_t written_size;
+    union {
+        struct fm_call arguments;
+        unsigned char room[256]; /* so that members appended to the call are zero */
+    };
 };
 
 /* The start of the disk. */
