@@ -8,6 +8,9 @@ SANITIZE := -fsanitize=address,undefined -fno-sanitize-recover=all
 FUZZ := $(BUILD)/fuzzing
 FUZZ_SECONDS ?= 60
 E2E_JOBS ?= 2
+# Packages are installed uncompiled. Without a cache, every test process would compile them again.
+unexport PYTHONDONTWRITEBYTECODE
+export PYTHONPYCACHEPREFIX ?= $(abspath $(BUILD))/pycache
 
 UNIT_TESTS := $(basename $(notdir $(wildcard tests/unit/test_*.c)))
 FUZZERS := $(basename $(notdir $(wildcard tests/fuzz/fuzz_*.c)))
