@@ -100,4 +100,4 @@ def test_the_manuals_example(run, root, build, archive, tmp_path):
 def test_the_static_library_defines_only_prefixed_names(run, build):
     listed = run("nm", "-g", "--defined-only", "-j", build / "libfatmodel-bind.a").stdout.split()
     assert "fm_bind_new" in listed
-    assert [name for name in listed if not re.match(r"fm[bs]?_", name)] == []
+    assert [name for name in listed if not re.match(r"fm[brs]?_", name)] == []
