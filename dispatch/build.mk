@@ -11,7 +11,7 @@ system_sources = $(sort $(wildcard $(2)/*.c $(FILES_$(1):%=$(2)/system/%*.c)))
 
 LOADER_SOURCES := $(call system_sources,linux,dispatch/loader)
 SUPPORT_SOURCES := $(call system_sources,linux,dispatch/support)
-ROWS_SOURCES := $(sort $(wildcard dispatch/rows/*.c))
+ROWS_SOURCES := $(sort $(wildcard dispatch/rows/*.c)) dispatch/support/decimal.c
 CLI_SOURCES := $(sort $(call system_sources,linux,dispatch/cli) $(SUPPORT_SOURCES) $(ROWS_SOURCES) \
 	$(filter-out %/spec_json.c,$(wildcard dispatch/bind/*.c)))
 MINIMAL_CLI_SOURCES := $(CLI_SOURCES)

@@ -26,7 +26,7 @@ LAYERS = {
     "variants/": [],
     "dispatch/loader/": TABLE,
     "dispatch/support/": [],
-    "dispatch/rows/": [],
+    "dispatch/rows/": ["dispatch/support/decimal.h"],
     "dispatch/bind/": ["dispatch/support/", "dispatch/rows/"],
     "dispatch/trust/": [],
     "dispatch/cli/": [*CLIENTS, "dispatch/trust/"],

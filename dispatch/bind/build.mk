@@ -1,6 +1,6 @@
 # Binding by name and tracing: a library of its own, so that the loader stays small.
 BIND_SOURCES := $(sort $(wildcard dispatch/bind/*.c)) dispatch/rows/names.c dispatch/rows/text.c \
-	$(addprefix dispatch/support/,npy_write.c shape.c utf8.c)
+	$(addprefix dispatch/support/,decimal.c npy_write.c shape.c utf8.c)
 BIND_OBJECTS := $(BIND_SOURCES:%.c=$(BUILD)/runtime/%.o)
 BIND_SONAME := libfatmodel-bind.so.0
 

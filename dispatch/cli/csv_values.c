@@ -120,9 +120,9 @@ static bool read_value(struct csv_values *values, const struct csv_record *recor
         return is_short_label(&values->encoder->rules[feature], text, value) ||
                encode_cell(values, record, feature, value);
     char mark = 0;
-    if (!decimal_parse_padded(text.start, text.length, value, &mark)) {
+    if (!fms_decimal_parse_padded(text.start, text.length, value, &mark)) {
         text = fmr_trimmed(text);
-        if (!decimal_parse(text.start, text.length, value, &mark))
+        if (!fms_decimal_parse(text.start, text.length, value, &mark))
             return encode_cell(values, record, feature, value);
     }
     bool is_new_mark = mark && !(mark == ',' ? values->comma_line : values->point_line);

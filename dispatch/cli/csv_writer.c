@@ -33,7 +33,7 @@ static void start_cell(struct csv_writer *writer)
 void csv_write_number(struct csv_writer *writer, double value)
 {
     start_cell(writer);
-    const char *end = decimal_print(room_for(writer, DECIMAL_PRINT_ROOM), value);
+    const char *end = fms_decimal_print(room_for(writer, DECIMAL_PRINT_ROOM), value);
     writer->size = (size_t)(end - writer->bytes);
 }
 

@@ -148,7 +148,7 @@ static double scale(const char *at, const char *end, size_t n_digits, uint64_t d
     return scale_in_library(at, end, tens);
 }
 
-bool decimal_parse(const char *text, size_t length, double *value, char *mark)
+bool fms_decimal_parse(const char *text, size_t length, double *value, char *mark)
 {
     if (length == 0)
         return false;
@@ -202,7 +202,7 @@ static uint64_t join_digits(uint64_t word)
 
 /* Takes the usual form, such as -12.345, in whole words. A loop over digits would end in a
  * mispredicted branch, which costs more than all of this. */
-bool decimal_parse_padded(const char *text, size_t length, double *value, char *mark)
+bool fms_decimal_parse_padded(const char *text, size_t length, double *value, char *mark)
 {
     size_t is_negative = *text == '-';
     const char *first = text + is_negative, *end = text + length;
@@ -213,7 +213,7 @@ bool decimal_parse_padded(const char *text, size_t length, double *value, char *
     size_t n_decimals = (size_t)(end - at), n_odd = n_decimals % 8;
     if (n_whole == 0 || n_whole + n_decimals > MAX_WORD_DIGITS ||
         (found != '.' && found != ',' && found != '\0'))
-        return decimal_parse(text, length, value, mark);
+        return fms_decimal_parse(text, length, value, mark);
     uint64_t odd = first_digits(load_digits(at), n_odd), faults = non_digits(odd);
     uint64_t digits =
         join_digits(first_digits(word, n_whole)) * (powers_of_five[n_odd].value << n_odd) +
@@ -223,7 +223,7 @@ bool decimal_parse_padded(const char *text, size_t length, double *value, char *
         digits = digits * 100000000 + join_digits(load_digits(at));
     }
     if (faults)
-        return decimal_parse(text, length, value, mark);
+        return fms_decimal_parse(text, length, value, mark);
     *mark = found;
     *value = signs[is_negative] * (n_whole + n_decimals <= MAX_EXACT_DIGITS || digits == 0
                                        ? scale_in_floats(digits, -(int)n_decimals)
@@ -329,7 +329,7 @@ static char *print_word(char *to, const char *word)
     return to;
 }
 
-char *decimal_print(char *to, double value)
+char *fms_decimal_print(char *to, double value)
 {
     if (isnan(value))
         return print_word(to, "nan");

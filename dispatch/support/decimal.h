@@ -12,15 +12,15 @@
 
 /* Whether all of the text is a number such as -12, 1.5, ,5 or 2E-3. If so, stores the nearest
  * float64, and the decimal mark: '.', ',' or 0. */
-bool decimal_parse(const char *text, size_t length, double *value, char *mark);
+bool fms_decimal_parse(const char *text, size_t length, double *value, char *mark);
 /* The same, but quicker, for text whose only NUL is at its end, and after which 7 more bytes can be
  * read. */
-bool decimal_parse_padded(const char *text, size_t length, double *value, char *mark);
+bool fms_decimal_parse_padded(const char *text, size_t length, double *value, char *mark);
 
 enum { DECIMAL_PRINT_ROOM = 40 };
 
 /* Writes what "%.17g" does, which reads back exactly, and returns its end. It adds no NUL, and may
  * change DECIMAL_PRINT_ROOM bytes. Every NaN is "nan", since its sign differs between hosts. */
-char *decimal_print(char *to, double value);
+char *fms_decimal_print(char *to, double value);
 
 #endif

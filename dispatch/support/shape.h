@@ -1,7 +1,7 @@
 /* What follows from a tensor's type and shape.
  *
- * libfatmodel-bind holds this file, npy_write.c and utf8.c. Their prefix, fms_, keeps them from
- * clashing with a host's names in a static link. */
+ * libfatmodel-bind holds this file, decimal.c, npy_write.c and utf8.c. Their prefix, fms_, keeps
+ * them from clashing with a host's names in a static link. */
 #ifndef DISPATCH_SUPPORT_SHAPE_H
 #define DISPATCH_SUPPORT_SHAPE_H
 

@@ -18,8 +18,8 @@ static bool parse(const char *text, double *value, char *mark)
     memcpy(bare + 1, padded, length);
     double other = 0;
     char other_mark = 0;
-    bool parsed = decimal_parse(bare + 1, length, value, mark);
-    CHECK(decimal_parse_padded(padded, length, &other, &other_mark) == parsed, "%s", text);
+    bool parsed = fms_decimal_parse(bare + 1, length, value, mark);
+    CHECK(fms_decimal_parse_padded(padded, length, &other, &other_mark) == parsed, "%s", text);
     CHECK(!parsed || (other == *value && signbit(other) == signbit(*value) && other_mark == *mark),
           "%s is %a or %a", text, *value, other);
     free(padded);
@@ -40,7 +40,7 @@ static void check_parse(const char *text)
 static void check_print(double value)
 {
     char got[DECIMAL_PRINT_ROOM], want[DECIMAL_PRINT_ROOM];
-    *decimal_print(got, value) = '\0';
+    *fms_decimal_print(got, value) = '\0';
     snprintf(want, sizeof want, "%.17g", isnan(value) ? NAN : value);
     CHECK(strcmp(got, want) == 0, "%a is %s, not %s", value, want, got);
     if (isfinite(value))
