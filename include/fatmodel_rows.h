@@ -65,6 +65,7 @@ typedef enum fm_verdict {
     FM_REFUSED_TEXT = 35,      /* the labels were numbers */
     FM_REFUSED_AMBIGUOUS = 36, /* the cell 1, where both 1 and "1" are labels */
     FM_REFUSED_UNPLACED = 37,  /* it depends on which column a list of labels belongs to */
+    FM_REFUSED_TOO_LARGE = 48, /* a label that is an integer of more than 64 bits */
 } fm_verdict;
 
 /* Stores what a row holds for this value, unless it is refused. Allocates nothing. */

@@ -68,16 +68,19 @@ void class_elements_store(const struct class_elements *elements, const size_t *c
         memcpy((char *)out + row * size, &elements->bits[chosen[row]], size);
 }
 
+bool looks_like_formula(const char *text)
+{
+    return *text && text[1] && strchr("=+-@\t\r", *text) &&
+           fmr_read_text(fmr_string(text)).kind == FM_VALUE_TEXT;
+}
+
 void warn_of_formula_classes(const fm_model *model)
 {
-    for (size_t i = 0; i < fm_n_classes(model); i++) {
-        const char *name = fm_class(model, i);
-        if (*name && name[1] && strchr("=+-@", *name) &&
-            fmr_read_text(fmr_string(name)).kind == FM_VALUE_TEXT) {
-            cli_warn("a spreadsheet would take the class %s for a formula; import the results as "
-                     "text",
-                     quote(name).text);
+    for (size_t i = 0; i < fm_n_classes(model); i++)
+        if (looks_like_formula(fm_class(model, i))) {
+            cli_warn("a spreadsheet would take the class %s for a formula, so it is written with ' "
+                     "in front; --exact-text leaves that out",
+                     quote(fm_class(model, i)).text);
             return;
         }
-    }
 }

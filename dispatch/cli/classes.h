@@ -18,8 +18,8 @@ bool class_elements_make(struct class_elements *elements, const fm_model *model)
 void class_elements_store(const struct class_elements *elements, const size_t *chosen, size_t count,
                           void *out);
 
-/* Warns of a class that a spreadsheet would not show as text. It is still written as it is, since
- * any escape would give other programs a wrong label. */
+/* Whether a spreadsheet would evaluate this cell, unless an apostrophe stands before it. */
+bool looks_like_formula(const char *text);
 void warn_of_formula_classes(const fm_model *model);
 
 #endif

@@ -24,6 +24,16 @@ static bool check_rows(const struct npy_array *array, const char *name, size_t n
     return false;
 }
 
+/* By way of float64, a large one would be rounded twice. */
+static float integer_as_float32(const struct rows *rows, ptrdiff_t i)
+{
+    if (rows->dtype == FM_I64)
+        return (float)((const int64_t *)rows->values)[i];
+    if (rows->dtype == FM_U64)
+        return (float)((const uint64_t *)rows->values)[i];
+    return (float)fm_element_value(rows->dtype, rows->values, i);
+}
+
 /* Makes rows of integers into dense float64 rows in `numbers`. */
 static void widen_integers(const fm_model *model, struct rows *rows, double *numbers)
 {
@@ -32,8 +42,8 @@ static void widen_integers(const fm_model *model, struct rows *rows, double *num
     for (ptrdiff_t row = 0; row < (ptrdiff_t)rows->count; row++) {
         for (ptrdiff_t column = 0; column < width; column++) {
             ptrdiff_t i = row * rows->row_stride + column * rows->column_stride;
-            double value = fm_element_value(rows->dtype, rows->values, i);
-            numbers[row * width + column] = rounds ? (float)value : value;
+            numbers[row * width + column] = rounds ? integer_as_float32(rows, i)
+                                                   : fm_element_value(rows->dtype, rows->values, i);
         }
     }
     *rows = (struct rows){numbers, FM_F64, rows->count, width, 1, NULL};

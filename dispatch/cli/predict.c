@@ -14,6 +14,7 @@ enum {
     OPTION_LEAF,
     OPTION_BASE_MARGIN,
     OPTION_CLASS,
+    OPTION_EXACT_TEXT,
     OPTION_THREADS,
     OPTION_FORMAT,
     OPTION_HEADER,
@@ -56,6 +57,9 @@ static int take_option(int option, struct request *request)
     case OPTION_CLASS:
         request->scorer.gives_classes = true;
         return CLI_DONE;
+    case OPTION_EXACT_TEXT:
+        request->scorer.exact_text = true;
+        return CLI_DONE;
     case OPTION_THREADS:
         return parse_threads(optarg, &request->scorer.max_threads);
     case OPTION_FORMAT:
@@ -83,6 +87,7 @@ static int parse_arguments(int argc, char **argv, struct request *request)
         {"leaf", no_argument, NULL, OPTION_LEAF},
         {"base-margin", required_argument, NULL, OPTION_BASE_MARGIN},
         {"class", no_argument, NULL, OPTION_CLASS},
+        {"exact-text", no_argument, NULL, OPTION_EXACT_TEXT},
         {"threads", required_argument, NULL, OPTION_THREADS},
         {"format", required_argument, NULL, OPTION_FORMAT},
         {"header", no_argument, NULL, OPTION_HEADER},
@@ -206,6 +211,7 @@ const struct command predict_command = {
             "  --base-margin OFFSETS.npy\n"
             "                   for a boosted forest: an offset for each raw score of each row\n"
             "  --class          a classifier's label for each row\n"
+            "  --exact-text     write a label such as =A1 to CSV without a ' in front\n"
             "  --threads N      use at most N threads; by default one for each processor\n"
             "  --header, --no-header\n"
             "                   say whether the CSV has a header, where that is ambiguous\n"

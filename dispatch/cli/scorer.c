@@ -58,7 +58,9 @@ static void write_heading(struct scorer *scorer, size_t column)
 static void write_csv_results(struct scorer *scorer, size_t row)
 {
     if (scorer->gives_classes) {
-        csv_write_text(&scorer->csv, "", fm_class(scorer->model, scorer->chosen[row]));
+        const char *text = fm_class(scorer->model, scorer->chosen[row]);
+        csv_write_text(&scorer->csv, !scorer->exact_text && looks_like_formula(text) ? "'" : "",
+                       text);
         return;
     }
     for (size_t column = 0; column < scorer->width; column++)
@@ -96,7 +98,8 @@ static bool start_classes(struct scorer *scorer)
 {
     if (scorer->format == FORMAT_NPY)
         return class_elements_make(&scorer->classes, scorer->model);
-    warn_of_formula_classes(scorer->model);
+    if (!scorer->exact_text)
+        warn_of_formula_classes(scorer->model);
     return true;
 }
 

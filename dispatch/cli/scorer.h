@@ -18,6 +18,7 @@ struct scorer {
     unsigned flags;
     struct margins margins;
     bool gives_classes; /* in place of the predictions that they are chosen by */
+    bool exact_text;    /* also where a spreadsheet would take it for a formula */
     size_t max_threads;
     enum result_format format;
     const char *output_path;

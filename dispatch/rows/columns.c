@@ -140,7 +140,7 @@ static bool copy_numbers(struct column_sink *sink, const struct number_column *c
         COPY_AS(double)
     else if (column->dtype == FM_F32)
         COPY_AS(float)
-    else if (column->dtype == FM_I64)
+    else if (column->dtype == FM_I64 && !(sink->encoder->traits & FM_TRAIT_COLUMNS_AS_FLOAT32))
         COPY_AS(int64_t)
     else if (column->dtype == FM_I32)
         COPY_AS(int32_t)
@@ -159,7 +159,7 @@ bool fmr_put_numbers(struct column_sink *sink, const struct number_column *colum
     for (size_t i = 0; i < count; i++) {
         fm_value value = fmr_number_at(column, i);
         if (is_plain)
-            fmr_put_code(sink, fmr_number(&value));
+            fmr_put_code(sink, fmr_plain_number(sink->encoder, &value));
         else if (!fmr_put_value(sink, &value))
             return false;
     }

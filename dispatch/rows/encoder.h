@@ -33,6 +33,17 @@ struct fm_encoder {
     char (*numbers)[12];     /* the names, under FM_TRAIT_NUMBERS_ARE_NAMES */
 };
 
+/* An integer that is rounded to float64 first can land on a tie between two float32 values. */
+static inline double fmr_plain_number(const fm_encoder *encoder, const fm_value *value)
+{
+    double number = fmr_number(value);
+    if (value->kind == FM_VALUE_NUMBER || (number < 0x1p53 && number > -0x1p53) ||
+        !(encoder->traits & FM_TRAIT_COLUMNS_AS_FLOAT32))
+        return number;
+    return value->kind == FM_VALUE_UNSIGNED ? (float)value->unsigned_integer
+                                            : (float)value->integer;
+}
+
 fm_verdict fmr_encode(const fm_encoder *encoder, const struct rule *rule, const fm_value *value,
                       double *out);
 

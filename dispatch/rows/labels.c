@@ -126,6 +126,9 @@ void fmr_labels_add(struct label_table *table, size_t code, const char *text, fm
     if (fmr_is_number(&number))
         insert(table, number_key(&number), (fm_string){0}, code);
     table->has_numbers |= !is_text;
+    /* The packer's JSON parser turns a longer integer into the nearest of 64 bits. */
+    table->may_be_cut |= kind == FM_LABEL_INTEGER && (strcmp(text, "18446744073709551615") == 0 ||
+                                                      strcmp(text, "-9223372036854775808") == 0);
     table->has_float32 |= kind == FM_LABEL_FLOAT32;
 }
 
@@ -144,6 +147,16 @@ static int32_t find_number(const struct label_table *table, const fm_value *valu
 {
     return fmr_is_number(value) ? slot_of(table, number_key(value), (fm_string){0})->code
                                 : NO_LABEL;
+}
+
+/* For text that may be how an object prints. */
+static int32_t find_printed(const struct label_table *table, fm_string text)
+{
+    int32_t code = find_text(table, text);
+    char room[RESPELLING_BYTES];
+    if (code != NO_LABEL || (text = fmr_respell(text, room)).length == 0)
+        return code;
+    return find_text(table, text);
 }
 
 /* Spreadsheets respell the texts True and False as they do truth values. */
@@ -166,7 +179,7 @@ static int32_t find_cell(const struct label_table *table, const fm_value *cell)
     if (table->has_text && (cell->text.length > 0 || cell->kind == FM_VALUE_QUOTED_CELL))
         as_text = find_text(table, cell->text);
     if (table->has_text && as_text == NO_LABEL && fmr_trimmed(cell->text).length > 0)
-        as_text = find_text(table, fmr_trimmed(cell->text));
+        as_text = find_printed(table, fmr_trimmed(cell->text));
     if (!table->has_numbers)
         return as_text == NO_LABEL ? find_respelled(table, cell->text) : as_text;
     fm_value number = fmr_read_text(cell->text);
@@ -183,7 +196,9 @@ static int32_t find_cell(const struct label_table *table, const fm_value *cell)
 
 int32_t fmr_labels_find(const struct label_table *table, const fm_value *value)
 {
-    if (value->kind == FM_VALUE_TEXT || value->kind == FM_VALUE_OTHER)
+    if (value->kind == FM_VALUE_TEXT)
         return find_text(table, value->text);
+    if (value->kind == FM_VALUE_OTHER)
+        return find_printed(table, value->text);
     return fmr_is_cell(value) ? find_cell(table, value) : find_number(table, value);
 }

@@ -19,6 +19,7 @@ struct label_table {
     struct label_slot *slots;
     fm_string *texts;
     bool has_text, has_numbers, has_float32;
+    bool may_be_cut; /* a label may have been an integer of more than 64 bits */
 };
 
 /* False when memory runs out; release the table either way. */

@@ -19,6 +19,8 @@ const char *fm_verdict_text(fm_verdict verdict)
         return "is not a category that the model knows";
     case FM_REFUSED_NOT_TEXT:
         return "is not text, but the column's labels in training were text";
+    case FM_REFUSED_TOO_LARGE:
+        return "has more than the 64 bits that a label can have; train on such labels as text";
     case FM_REFUSED_TEXT:
         return "is text, but the column's labels in training were numbers";
     case FM_REFUSED_AMBIGUOUS:

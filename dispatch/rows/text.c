@@ -1,6 +1,7 @@
 #include "dispatch/rows/text.h"
 
 #include <math.h>
+#include <stdio.h>
 
 #include "dispatch/support/decimal.h"
 
@@ -53,4 +54,34 @@ fm_value fmr_read_text(fm_string text)
     if (is_word(magnitude, "inf") || is_word(magnitude, "infinity"))
         return (fm_value){.kind = FM_VALUE_NUMBER, .number = is_negative ? -INFINITY : INFINITY};
     return (fm_value){.kind = FM_VALUE_TEXT, .text = text};
+}
+
+static bool respell_interval(const char *text, char *room)
+{
+    char opens[2], low[21], high[21], closes[2];
+    int end = 0;
+    const char *decimals = ".0";
+    if (sscanf(text, "%1[[(]%20[0123456789-].0, %20[0123456789-].0%1[])]%n", opens, low, high,
+               closes, &end) == 4)
+        decimals = "";
+    else if (sscanf(text, "%1[[(]%20[0123456789-], %20[0123456789-]%1[])]%n", opens, low, high,
+                    closes, &end) != 4)
+        return false;
+    (void)snprintf(room, RESPELLING_BYTES, "%s%s%s, %s%s%s", opens, low, decimals, high, decimals,
+                   closes);
+    return text[end] == '\0';
+}
+
+fm_string fmr_respell(fm_string text, char room[static RESPELLING_BYTES])
+{
+    static const char midnight[] = " 00:00:00";
+    char given[RESPELLING_BYTES - sizeof midnight] = "";
+    if (text.length == 0 || text.length >= sizeof given)
+        return (fm_string){0};
+    memcpy(given, text.start, text.length);
+    if (text.length == strlen("2020-01-01") && given[4] == '-' && given[7] == '-')
+        (void)snprintf(room, RESPELLING_BYTES, "%s%s", given, midnight);
+    else if ((*given != '(' && *given != '[') || !respell_interval(given, room))
+        return (fm_string){0};
+    return fmr_string(room);
 }

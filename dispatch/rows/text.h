@@ -57,4 +57,10 @@ fm_string fmr_trimmed(fm_string text);
 /* The missing value, boolean, integer or nearest float64 that the text spells, or else the text. */
 fm_value fmr_read_text(fm_string text);
 
+enum { RESPELLING_BYTES = 64 };
+
+/* pandas prints one object in two ways, by what else its column holds: the interval (0, 18] also as
+ * (0.0, 18.0], and a midnight also without its time. Returns the other way, or empty text. */
+fm_string fmr_respell(fm_string text, char room[static RESPELLING_BYTES]);
+
 #endif

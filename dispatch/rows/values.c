@@ -8,12 +8,12 @@ static fm_value typed(const fm_value *value)
     return fmr_is_cell(value) ? fmr_read_text(value->text) : *value;
 }
 
-static fm_verdict encode_number(const fm_value *given, double *out)
+static fm_verdict encode_number(const fm_encoder *encoder, const fm_value *given, double *out)
 {
     fm_value value = typed(given);
     if (value.kind != FM_VALUE_MISSING && !fmr_is_number(&value))
         return FM_REFUSED;
-    *out = value.kind == FM_VALUE_MISSING ? NAN : fmr_number(&value);
+    *out = value.kind == FM_VALUE_MISSING ? NAN : fmr_plain_number(encoder, &value);
     return FM_TAKEN;
 }
 
@@ -49,8 +49,16 @@ static fm_verdict judge_unknown(const struct rule *rule, const fm_value *value)
     return fmr_is_number(value) ? rule->if_unseen : FM_REFUSED;
 }
 
+static bool is_beyond_64_bits(const fm_value *given)
+{
+    fm_value value = typed(given);
+    return value.kind == FM_VALUE_NUMBER && (value.number >= 0x1p64 || value.number <= -0x1p63);
+}
+
 static fm_verdict encode_label(const struct rule *rule, const fm_value *value, double *out)
 {
+    if (rule->labels->may_be_cut && is_beyond_64_bits(value))
+        return FM_REFUSED_TOO_LARGE;
     int32_t code = fmr_labels_find(rule->labels, value);
     if (code == AMBIGUOUS_LABEL)
         return FM_REFUSED_AMBIGUOUS;
@@ -115,7 +123,7 @@ static fm_verdict encode_text_in_doubt(const fm_encoder *encoder, const struct r
         return is_missing_word ? FM_WARN_MISSING_WORD : FM_TAKEN;
     }
     if (is_missing_word && readings.code == NO_LABEL)
-        return encode_number(value, out);
+        return encode_number(encoder, value, out);
     bool could_be_label =
         readings.has_unplaced_list || read_as_label(encoder, rule, value, true).code != NO_LABEL;
     return could_be_label ? FM_REFUSED_UNPLACED : verdict;
@@ -145,7 +153,7 @@ fm_verdict fmr_encode(const fm_encoder *encoder, const struct rule *rule, const 
                       double *out)
 {
     if (rule->choice.n_lists == 0 || fmr_is_missing(value))
-        return rule->labels ? encode_label(rule, value, out) : encode_number(value, out);
+        return rule->labels ? encode_label(rule, value, out) : encode_number(encoder, value, out);
     fm_value reading = typed(value);
     return fmr_is_number(&reading)
                ? encode_number_in_doubt(encoder, rule, value, fmr_number(&reading), out)

@@ -30,8 +30,11 @@ def trained(tmp_path):
 
 def test_text_reads_back_as_it_was(cli, trained, tmp_path):
     command, want = trained(['a,"b"', "two\nlines", "", " ", "né", "=A1"])
-    done = cli(*command)
+    done = cli(*command, "--exact-text")
     assert list(csv.reader(io.StringIO(done.stdout))) == [["class"], *([each] for each in want)]
+    assert not done.stderr
+    exact, done = done.stdout, cli(*command)
+    assert done.stdout == exact.replace("=A1", "'=A1")
     assert '"=A1" for a formula' in done.stderr
     assert "--format csv" in cli(*command, "-o", tmp_path / "out.npy", status=1).stderr
     assert not (tmp_path / "out.npy").exists()

@@ -94,6 +94,7 @@ class Binding(Mapping[str, NDArray[Any]]):
         self._native = _native.Binding()
         self._buffers: dict[str, NDArray[Any]] = {}
         self._outputs: list[NDArray[Any]] = []
+        self._labelled: _native.Model | None = None
         for name, dtype, shape in _specs(features):
             self._offer(name, dtype, shape)
         self.ignored = tuple(self._buffers)
@@ -116,10 +117,13 @@ class Binding(Mapping[str, NDArray[Any]]):
         """Uses this model from now on. Raises ValueError if it needs what is not offered."""
         outputs, are_ignored = self._native.bind(model._native)
         self._outputs = [_view(self._native, at, dtype, shape) for (_, dtype, shape), at in outputs]
+        self._labelled = model._native if model._facts["has_labels"] else None
         self.ignored = tuple(name for name, no in zip(self, are_ignored, strict=True) if no)
 
     def run(self, /, **values: Any) -> Any:
         """Stores `values` in their buffers and evaluates. Returns as a call of the model does."""
+        if values and self._labelled:
+            self._labelled.warn_of_codes(tuple(values))
         for name, value in values.items():
             self[name] = value
         self._native.run()
@@ -176,8 +180,6 @@ def call_by_name(model: "Model", leading: tuple[Any, ...], named: dict[str, Any]
     offer = tuple([(name, array.dtype, array.shape) for name, array in arrays.items()])
     if (binding := model._spare_bindings.pop(offer, None)) is None:
         binding = Binding(offer, model)
-        if model._facts["has_labels"]:
-            model._native.warn_of_codes(tuple(named))
     if binding.ignored:
         names = ", ".join(map(repr, binding.ignored))
         warnings.warn(f"the model does not know {names}, so ignores that", stacklevel=3)

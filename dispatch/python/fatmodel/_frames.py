@@ -26,7 +26,9 @@ class Frame:
         """In one of the forms that native/columns.c reads."""
         return self._table.column(position).slice(start, stop - start)
 
-    def matrix(self, positions: Sequence[int], start: int, stop: int) -> NDArray[Any] | None:
+    def matrix(
+        self, positions: Sequence[int], start: int, stop: int, rounds: bool
+    ) -> NDArray[Any] | None:
         """These columns of numbers, if the library has a quicker way than one by one."""
         return None
 
@@ -88,7 +90,9 @@ class PandasFrame(Frame):
             codes = np.where(codes < 0, -1, np.arange(len(codes)))
         return _vector(categories), codes
 
-    def matrix(self, positions: Sequence[int], start: int, stop: int) -> NDArray[Any] | None:
+    def matrix(
+        self, positions: Sequence[int], start: int, stop: int, rounds: bool
+    ) -> NDArray[Any] | None:
         all_types = self._table.dtypes.tolist()
         types = {all_types[position] for position in positions}
         if not all(isinstance(dtype, np.dtype) and dtype.kind in "biuf" for dtype in types):
@@ -96,8 +100,10 @@ class PandasFrame(Frame):
         part = self._table if stop - start == self.count else self._table.iloc[start:stop]
         if list(positions) != list(range(len(all_types))):
             part = part.take(list(positions), axis=1)
+        is_narrow = types == {np.dtype("f4")} or (rounds and types != {np.dtype("f8")})
         # A view, if the frame holds one block of this type.
-        return np.asarray(part.to_numpy(np.float32 if types == {np.dtype("f4")} else np.float64))
+        with np.errstate(over="ignore"):
+            return np.asarray(part.to_numpy(np.float32 if is_narrow else np.float64))
 
     def records(self, count: int) -> Any:
         return self._table.head(count).to_dict("records")

@@ -17,7 +17,7 @@ from fatmodel._constants import (
     TRAIT_PREDICTS_CLASS,
     TRAIT_PROBABILITIES,
 )
-from fatmodel._errors import FallbackWarning
+from fatmodel._errors import FallbackWarning, warn
 from fatmodel._rows import Schema, open_rows
 from fatmodel._tensors import TensorSpec, convert_and_run, in_order
 
@@ -67,6 +67,11 @@ class Model:
     def labels(self) -> dict[str | int, tuple[str | float, ...]]:
         """Each category column's labels in the order of their codes, by name or else position."""
         keys = self.feature_names or range(self.n_features)
+        if self._native.has_doubt():
+            warn(
+                "the model does not record which column each list of labels belongs to, so these "
+                "are the likeliest; pack it with example_rows to be sure"
+            )
         return {keys[at]: labels for at, labels in enumerate(self._native.labels()) if labels}
 
     @property
@@ -194,7 +199,9 @@ class Model:
     @cached_property
     def _class_array(self) -> NDArray[Any]:
         classes = self._facts["classes"]
-        return np.array(classes, None if len(set(map(type, classes))) == 1 else object)
+        array = np.array(classes)  # which may change a class, as it does 2**63 beside 1
+        is_exact = list(map(repr, array.tolist())) == list(map(repr, classes))
+        return array if is_exact else np.array(classes, object)
 
     def __call__(self, /, *arrays: Any, **named: Any) -> Any:
         """Runs a tensor program. Returns its one output, or a tuple of them.

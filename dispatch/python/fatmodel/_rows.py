@@ -1,5 +1,6 @@
 """Rows of every kind, read a slab at a time as float32 or float64 arrays."""
 
+import re
 import sys
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping, Sequence
@@ -11,7 +12,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fatmodel import _native
-from fatmodel._constants import TRAIT_ABSENT_IS_MISSING, TRAIT_ARRAYS_AS_FLOAT32, TRAIT_OWN_CODES
+from fatmodel._constants import (
+    TRAIT_ABSENT_IS_MISSING,
+    TRAIT_ARRAYS_AS_FLOAT32,
+    TRAIT_COLUMNS_AS_FLOAT32,
+    TRAIT_OBJECTS_AS_FLOAT64,
+    TRAIT_OWN_CODES,
+)
 from fatmodel._frames import Frame, as_frame
 
 _SLAB_VALUES = 1 << 19
@@ -30,6 +37,8 @@ class Schema:
         self.absent_is_missing = bool(facts["traits"] & TRAIT_ABSENT_IS_MISSING)
         self.takes_own_codes = bool(facts["traits"] & TRAIT_OWN_CODES)
         self._rounds = facts["traits"] & TRAIT_ARRAYS_AS_FLOAT32 and not as_lleaves
+        self.rounds_columns = bool(facts["traits"] & TRAIT_COLUMNS_AS_FLOAT32)
+        self.widens_objects = bool(facts["traits"] & TRAIT_OBJECTS_AS_FLOAT64)
         self._by_position = as_lleaves
 
     def float_type(self, dtype: np.dtype[Any]) -> Any:
@@ -83,18 +92,23 @@ def plain(value: Any) -> float | str | None:
     pandas = sys.modules.get("pandas")
     if value is None or (pandas and (value is pandas.NA or value is pandas.NaT)):
         return None
-    if isinstance(value, np.timedelta64) or not isinstance(value, Real | Decimal | np.bool_):
-        return str(value)
+    if isinstance(value, str | bool | np.bool_):
+        return value if isinstance(value, str) else bool(value)
+    if isinstance(value, np.datetime64):  # as a Timestamp prints
+        return None if np.isnat(value) else re.sub(r"\.0+$", "", str(value).replace("T", " "))
+    if isinstance(value, np.timedelta64) or not isinstance(value, Real | Decimal):
+        return str(pandas.Timedelta(value) if pandas and type(value) is np.timedelta64 else value)
     return int(value) if isinstance(value, Integral) else float(value)
 
 
 class ArrayRows(Rows):
-    def __init__(self, array: NDArray[Any], schema: Schema) -> None:
+    def __init__(self, array: NDArray[Any], schema: Schema, *, was_list: bool = False) -> None:
         _check_shape(array.shape, schema.n_features)
         if array.dtype.kind not in "biufO" and array.dtype.name != "bfloat16":
             raise TypeError(f"rows must hold numbers, not {array.dtype}{_LABELS_HINT}")
         self._array = array
-        self._dtype = schema.float_type(array.dtype)
+        is_widened = schema.widens_objects and array.dtype == object and not was_list
+        self._dtype = np.float64 if is_widened else schema.float_type(array.dtype)
         self.count = len(array)
         self.in_place = (
             array.dtype in (np.float32, np.float64)
@@ -177,8 +191,10 @@ class FrameRows(Rows):
 
     def read(self, start: int, stop: int) -> NDArray[Any]:
         frame, schema = self._frame, self._schema
-        if self._is_plain and (matrix := frame.matrix(self._positions, start, stop)) is not None:
-            return matrix
+        if self._is_plain:
+            matrix = frame.matrix(self._positions, start, stop, schema.rounds_columns)
+            if matrix is not None:
+                return matrix
         self._is_plain = False
         columns = [frame.column(at, start, stop, schema.takes_own_codes) for at in self._positions]
         matrix = np.empty((stop - start, schema.n_features), order="F")
@@ -188,16 +204,16 @@ class FrameRows(Rows):
 def open_rows(rows: Any, schema: Schema) -> Rows:
     if isinstance(rows, np.ndarray):
         return ArrayRows(rows, schema)
+    if "scipy.sparse" in sys.modules and sys.modules["scipy.sparse"].issparse(rows):
+        return SparseRows(rows, schema)  # first, since a DOK matrix is a dict too
     if isinstance(rows, Mapping):
         return RecordRows([rows], schema)
     if isinstance(rows, list | tuple):
         if rows and isinstance(rows[0], Mapping):
             return RecordRows(rows, schema)
-        return ArrayRows(_stack(rows, schema.n_features), schema)
+        return ArrayRows(_stack(rows, schema.n_features), schema, was_list=True)
     if (frame := as_frame(rows)) is not None:
         return FrameRows(frame, schema)
-    if "scipy.sparse" in sys.modules and sys.modules["scipy.sparse"].issparse(rows):
-        return SparseRows(rows, schema)
     if hasattr(rows, "__array__") or isinstance(rows, memoryview):
         return ArrayRows(np.asarray(rows), schema)
     raise TypeError(

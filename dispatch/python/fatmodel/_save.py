@@ -9,6 +9,7 @@ from typing import Any, Literal
 import numpy as np
 
 from fatmodel import _sklearn
+from fatmodel._rows import plain
 
 Iterations = int | Literal["best", "all"] | None
 _FOREST_LIBRARIES = ("lightgbm", "xgboost", "catboost", "sklearn")
@@ -50,7 +51,7 @@ def describe(model: Any, example_rows: Any) -> str | None:
         "version": sys.modules[_library(base)].__version__,
         "class": base.__name__,
         "overrides": [override for part in parts for override in _overrides(part)],
-        "attributes": {name: _sklearn.plain(v) for name, v in attributes.items() if np.isscalar(v)},
+        "attributes": {name: plain(v) for name, v in attributes.items() if np.isscalar(v)},
         "categories": [list(getattr(kind, "categories", ())) for kind in types],
     }
     return json.dumps(facts, default=str)
@@ -63,7 +64,7 @@ def _save_lightgbm(model: Any, path: Path, iterations: Iterations) -> Iterations
     text = booster.model_to_string(None if ends_at_best else -1)
     if hasattr(model, "classes_"):
         end = "\nend of trees\n"
-        labels = json.dumps(model.classes_.tolist(), default=_sklearn.plain)
+        labels = json.dumps(model.classes_.tolist(), default=plain)
         text = text.replace(end, f"{end}fatmodel_classes:{labels}\n", 1)
     path.write_text(text, "utf-8")
     return None if ends_at_best else iterations

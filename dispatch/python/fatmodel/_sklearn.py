@@ -6,6 +6,8 @@ from typing import Any
 
 import numpy as np
 
+from fatmodel._rows import plain
+
 Document = dict[str, Any]
 
 _NO_CHILD = -1
@@ -40,12 +42,6 @@ def dump(estimator: Any) -> bytes:
     else:
         document |= _forest(getattr(estimator, "estimators_", [estimator]), document["classes"])
     return json.dumps(document, separators=(",", ":"), default=np.ndarray.tolist).encode()
-
-
-def plain(value: Any) -> Any:
-    """A label or setting as JSON can hold it."""
-    item = value.item() if isinstance(value, np.number | np.bool_) else value
-    return item if isinstance(item, str | int | float) else str(item)
 
 
 def _classes(estimator: Any) -> list[Any] | None:

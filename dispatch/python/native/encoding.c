@@ -12,6 +12,16 @@ const fm_encoder *model_encoder(struct model *self)
     return self->encoder;
 }
 
+/* has_doubt(): whether it is open which labels some column has. */
+PyObject *model_has_doubt(PyObject *object, PyObject *unused)
+{
+    (void)unused;
+    struct model *self = (struct model *)object;
+    if (fm_n_frame_columns(self->model) == 0)
+        Py_RETURN_FALSE;
+    return model_encoder(self) ? PyBool_FromLong(self->encoder->has_doubt) : NULL;
+}
+
 static void keep_warning(struct encoding *encoding, size_t feature, const char *message)
 {
     if (!encoding->warnings)

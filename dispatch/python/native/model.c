@@ -100,6 +100,7 @@ static PyMethodDef methods[] = {
     {"match", model_match, METH_O, NULL},
     {"encode_columns", model_encode_columns, METH_VARARGS, NULL},
     {"encode_records", model_encode_records, METH_VARARGS, NULL},
+    {"has_doubt", model_has_doubt, METH_NOARGS, NULL},
     {"warn_of_codes", model_warn_of_codes, METH_O, NULL},
     {"choose_classes", model_choose_classes, METH_O, NULL},
     {"names", model_names, METH_NOARGS, NULL},

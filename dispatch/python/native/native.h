@@ -63,6 +63,7 @@ PyObject *find_columns(PyObject *object, PyObject *names, bool must_match);
 PyObject *model_match(PyObject *object, PyObject *headings);
 PyObject *model_encode_columns(PyObject *object, PyObject *arguments);
 PyObject *model_encode_records(PyObject *object, PyObject *arguments);
+PyObject *model_has_doubt(PyObject *object, PyObject *unused);
 PyObject *model_warn_of_codes(PyObject *object, PyObject *keywords);
 PyObject *model_choose_classes(PyObject *object, PyObject *predictions);
 PyObject *model_names(PyObject *object, PyObject *unused);

@@ -111,6 +111,7 @@ static bool read_footer(const struct source *source, struct lines *lines, struct
                     "the file is truncated: it stops at line %zu with no `end of parameters`, so "
                     "any category labels are lost",
                     lines->number);
+    signature->row_traits |= FM_TRAIT_OWN_CODES; /* to LightGBM, no line is the same as null */
     return true;
 }
 

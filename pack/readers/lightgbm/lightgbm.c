@@ -237,6 +237,9 @@ bool read_lightgbm(const struct source *source, struct forest *forest)
     keep_last_tabs(&header[FEATURE_NAMES].value);
     forest->signature.library = "LightGBM";
     forest->signature.row_traits |= FM_TRAIT_ARRAYS_AS_FLOAT32 | FM_TRAIT_SPLITS_ON_CODES;
+    /* The scikit-learn classes pass an array through scikit-learn's check_array first. */
+    if (source->object && strcmp(member_text(source->object, "class"), "Booster") != 0)
+        forest->signature.row_traits |= FM_TRAIT_OBJECTS_AS_FLOAT64;
     forest->linear_zero_band = LIGHTGBM_ZERO_BAND;
     return read_header(source, header, forest) && known &&
            check_limits(source, lines, forest->n_outputs) && read_trees(source, &lines, forest) &&

@@ -149,7 +149,7 @@ static bool read_tree(const struct tree_source *from, struct tree *tree)
 static bool read_column(const struct source *source, json_object *json, struct column *column)
 {
     const char *name = member_text(json, "name");
-    if (*name && !(column->name = arena_string(source->arena, name, strlen(name))))
+    if (member(json, "name") && !(column->name = arena_string(source->arena, name, strlen(name))))
         return fail_memory(source->error);
     column->categorical = json_object_get_boolean(member(json, "categorical"));
     return !member(json, "labels") ||
