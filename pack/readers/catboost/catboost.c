@@ -98,9 +98,15 @@ static bool settle_names(struct arena *arena, struct forest *forest)
         forest->signature.row_traits |= FM_TRAIT_NUMBERS_ARE_NAMES;
         return true;
     }
-    for (int32_t i = 0; i < forest->n_features; i++)
+    size_t n_nameless = 0, nameless = 0;
+    for (int32_t i = 0; i < forest->n_features; i++) {
         if (columns[i].is_dropped && !(columns[i].name = arena_format(arena, "(dropped %d)", i)))
             return false;
+        n_nameless += !columns[i].name;
+        nameless = columns[i].name ? nameless : (size_t)i;
+    }
+    if (n_nameless == 1) /* the empty text was its name */
+        columns[nameless].name = "";
     return true;
 }
 

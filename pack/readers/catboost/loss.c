@@ -71,9 +71,17 @@ static bool read_classes(json_object *classes, struct catboost_model *model, str
     json_object *names = member(classes, "class_names");
     if (!read_outputs(classes, model))
         return false;
-    if (list_length(names) == (model->n_outputs == 1 ? 2 : (size_t)model->n_outputs))
-        return labels_from_json(model->source, names, labels);
-    return number_classes(model->source, model->n_outputs, labels);
+    if (list_length(names) != (model->n_outputs == 1 ? 2 : (size_t)model->n_outputs))
+        return number_classes(model->source, model->n_outputs, labels);
+    /* The file has 1 for the class 1.0. */
+    bool are_floats = strcmp(member_text(classes, "class_label_type"), "Float") == 0;
+    for (size_t i = 0; are_floats && i < list_length(names); i++) {
+        json_object *name = json_object_array_get_idx(names, i);
+        if (json_object_is_type(name, json_type_int))
+            json_object_array_put_idx(names, i,
+                                      json_object_new_double(json_object_get_double(name)));
+    }
+    return labels_from_json(model->source, names, labels);
 }
 
 /* An object's class decides, whatever its loss: CatBoost and CatBoostRanker give raw scores. */
