@@ -65,7 +65,7 @@ def _add_categories(estimator: Any, columns: list[Document]) -> None:
     for position, categories in zip(positions, encoder.categories_, strict=True):
         if any(label is None for label in categories):
             raise ValueError("None is a category of its own here: fit with NaN for missing values")
-        known = [plain(label) for label in categories if label == label]
+        known: list[Any] = [plain(label) for label in categories if label == label]
         columns[position] |= {"categorical": True, "inputs": np.arange(len(known)), "labels": known}
         are_numbers = all(isinstance(label, numbers.Real) for label in known)
         if are_numbers and len(set(map(float, known))) == len(known):  # huge integers can collide
