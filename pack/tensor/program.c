@@ -68,6 +68,7 @@ static struct builder *build(const struct job *job)
         {"after removing dead ops", remove_dead_ops},
         {"after simplifying", simplify},
         {"after removing dead ops again", remove_dead_ops},
+        {"after narrowing", narrow},
     };
     struct arena *arena = job->source->arena;
     FILE *print = job->source->print_ir;

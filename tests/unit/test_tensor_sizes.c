@@ -10,7 +10,7 @@
 #include "tests/support/tensor_run.h"
 #include "tests/support/test.h"
 
-enum { USUAL_GRAPHS = 3, STEPS = 10, MOST_N = 80, MOST_P = 20, CALLS = 5 };
+enum { USUAL_GRAPHS = 6, STEPS = 10, MOST_N = 80, MOST_P = 20, CALLS = 5 };
 enum kind { N, TOTAL, P, WIDE, NARROW, KINDS }; /* of axis; TOTAL is p + n */
 
 struct matrix {
@@ -144,11 +144,34 @@ static struct matrix looked_up(struct generator *g, struct matrix x)
     return (struct matrix){y, N, x.columns};
 }
 
+/* Only the first or last row or column is read, so the steps before are narrowed to it. */
+static struct matrix one_end(struct generator *g, struct matrix x)
+{
+    struct builder *b = g->b;
+    int axis = choose(g, 2);
+    struct dims shape = x.value->type.shape;
+    int64_t at = choose(g, 2) ? size_subtract(shape.at[axis], 1) : 0;
+    if ((axis ? x.columns : x.rows) == P)
+        return x;
+    struct value *y = tensor_slice_axis(b, x.value, axis, at, size_add(at, 1));
+    return with_value(x, tensor_binary(b, OP_MUL, tensor_broadcast_to(b, y, shape),
+                                       input(g, x.rows, x.columns).value));
+}
+
+static struct matrix regrouped(struct generator *g, struct matrix x)
+{
+    struct dims shape = x.value->type.shape;
+    if (x.columns != WIDE)
+        return x;
+    struct value *y = tensor_reshape(g->b, x.value, DIMS(shape.at[0], 8, shape.at[1] / 8));
+    return with_value(x, tensor_reshape(g->b, tensor_transpose(g->b, y, DIMS(0, 2, 1)), shape));
+}
+
 static bool build(struct builder *b, int64_t batch, void *context)
 {
     static struct matrix (*const steps[])(struct generator *, struct matrix) = {
-        product, product,       product,      centred, centred,  transposed,
-        cached,  running_total, pooled_aside, sorted,  looked_up};
+        product,       product,      product, centred,   centred, transposed, cached,
+        running_total, pooled_aside, sorted,  looked_up, one_end, one_end,    regrouped};
     struct generator *g = context;
     (void)batch;
     g->b = b;

@@ -8,5 +8,7 @@
 /* Folds constants, merges equal ops, and takes what never changes out of a loop's state. */
 bool simplify(struct graph *graph, struct arena *arena);
 bool remove_dead_ops(struct graph *graph, struct arena *arena);
+/* Drops the work on positions that nothing reads. The graph must have no dead ops. */
+bool narrow(struct graph *graph, struct arena *arena);
 
 #endif
