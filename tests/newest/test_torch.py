@@ -65,6 +65,47 @@ def test_an_exported_program_keeps_the_names_of_its_sizes(loaded):
         model(*arguments(5))
 
 
+class Forked(torch.nn.Module):
+    def __init__(self, condition):
+        super().__init__()
+        self.condition = condition
+
+    def forward(self, unused, x):
+        return x + 100 if self.condition(*x.shape) else x * 2
+
+
+@pytest.mark.parametrize(
+    ("condition", "breach"),
+    [
+        (lambda batch, seq: seq <= 4, "'seq' is 1.* seq >= 5"),
+        (lambda batch, seq: seq % 2 == 1, "'seq' is 1"),
+        (lambda batch, seq: batch == 1, "'batch' is 1"),
+        (lambda batch, seq: batch > 8, "'batch' is 9.* batch <= 8"),
+    ],
+)
+def test_a_path_that_was_not_exported_is_refused(loaded, condition, breach):
+    options = {"example_args": (3, torch.randn(2, 6)), "shapes": (None, "batch, seq")}
+    with pytest.raises(fatmodel.PackError, match=f"another path when the size {breach}"):
+        loaded(Forked(condition), dims={"seq": (1, 9)}, **options)
+
+
+def test_conditions_that_change_no_result_are_no_obstacle(loaded):
+    class Chunked(torch.nn.Module):
+        def forward(self, x):
+            return x + x if x.shape[0] > 8 else x * 2
+
+    model = loaded(Chunked(), example_args=(torch.randn(2, 6),), shapes=("batch, 6",))
+    assert_agrees(model, Chunked(), torch.randn(20, 6))
+
+
+def test_an_exported_program_keeps_its_bounds(loaded):
+    shapes = ({0: torch.export.Dim("rows", min=3, max=6)}, None)
+    program = torch.export.export(Net().eval(), arguments(4), dynamic_shapes=shapes)
+    assert loaded(program).dims == {"rows": (3, 6)}
+    with pytest.raises(fatmodel.PackError, match="only for rows <= 6, but the size 'rows' may be 7"):
+        loaded(program, dims={"rows": (3, 9)})
+
+
 def test_an_onnx_program_in_bfloat16(loaded):
     x = torch.randn(2, 3).bfloat16()
     program = torch.onnx.export(torch.nn.ReLU().eval(), (x,), dynamic_shapes=({1: "n"},))

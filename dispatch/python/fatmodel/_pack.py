@@ -83,9 +83,6 @@ def pack(
         flags += ["--variants", variants if isinstance(variants, str) else ",".join(variants)]
     if signature is not None:
         flags += ["--signature", os.fspath(signature)]
-    for name, size in (dims or {}).items():
-        text = "..".join(map(str, size)) if isinstance(size, tuple | list) else size
-        flags += ["--dim", f"{name}={text}"]
 
     with tempfile.TemporaryDirectory(prefix="fatmodel-") as folder:
         if isinstance(model_or_path, str | os.PathLike):
@@ -96,7 +93,7 @@ def pack(
             source = Path(folder, "model")
             label = getattr(model_or_path, "__name__", type(model_or_path).__name__)
             if is_torch_model(model_or_path):
-                save_torch(model_or_path, source, example_args, shapes)
+                dims = save_torch(model_or_path, source, example_args, shapes, dims or {})
             elif example_args is None:
                 iterations = save(model_or_path, source, iterations)
                 if facts := describe(model_or_path, example_rows):
@@ -106,6 +103,9 @@ def pack(
                 source.write_text(export_jax(model_or_path, example_args, shapes), "utf-8")
         if example_rows is not None:
             flags += example_flags(example_rows, Path(folder, "rows.csv"))
+        for name, size in (dims or {}).items():
+            text = "..".join(map(str, size)) if isinstance(size, tuple | list) else size
+            flags += ["--dim", f"{name}={text}"]
         if iterations is not None:
             flags += ["--iterations", str(iterations)]
         run_packer(source, label, Path(out), flags)

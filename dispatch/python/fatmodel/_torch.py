@@ -2,11 +2,14 @@
 
 import re
 import sys
+import warnings
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+
+from fatmodel._torch_sizes import Dims, Trace, check_module, settle_program
 
 
 def is_torch_model(model: object) -> bool:
@@ -37,6 +40,10 @@ def _restore_names(exported: Any, program: Any) -> None:
         for symbol, (source, *_) in getattr(sizes, "var_to_sources", {}).items():
             given = getattr(sizes, "source_name_to_debug_name", {})
             names[str(symbol)] = given.get(source.name, str(symbol))
+    _rename(program, names)
+
+
+def _rename(program: Any, names: dict[str, str]) -> None:
     for value in program.model.graph.inputs:
         value.shape = type(value.shape)(
             size
@@ -46,39 +53,64 @@ def _restore_names(exported: Any, program: Any) -> None:
         )
 
 
-def _export(model: Any, example_args: Any, shapes: Any) -> Any:
+def _apply_names(program: Any, arguments: tuple[Any, ...], axes: tuple[Any, ...]) -> None:
+    """Torch leaves all sizes unnamed if an argument is no tensor, such as a flag."""
     torch = sys.modules["torch"]
-    is_module = isinstance(model, torch.nn.Module)
-    if is_module and not isinstance(example_args, list | tuple):
+    shapes, names = iter(Trace(program.exported_program, False).shapes.values()), {}
+    for argument, given in zip(arguments, axes, strict=False):
+        own = [next(shapes) for _ in torch.utils._pytree.tree_leaves(argument)]
+        if isinstance(argument, torch.Tensor) and isinstance(given, dict):
+            names |= {str(own[0][i]): name for i, name in given.items() if isinstance(name, str)}
+    _rename(program, {old: new for old, new in names.items() if old.isidentifier()})
+
+
+def _to_onnx(model: Any, arguments: tuple[Any, ...], shapes: Any) -> Any:
+    axes = tuple(map(_dynamic_axes, shapes)) if isinstance(shapes, list | tuple) else shapes
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "# (ONNX model has different number|The axis name)")
+        program = sys.modules["torch"].onnx.export(
+            model, arguments, dynamic_shapes=axes, dynamo=True, verbose=False
+        )
+    if isinstance(axes, tuple):
+        _apply_names(program, arguments, axes)
+    return program
+
+
+def _export_module(module: Any, arguments: tuple[Any, ...], shapes: Any, dims: Dims) -> Any:
+    training = [part for part in module.modules() if part.training]
+    try:
+        for part in training:
+            part.training = False
+        program = _to_onnx(module, arguments, shapes)
+        check_module(module, arguments, program, dims)
+    finally:
+        for part in training:
+            part.training = True
+    return program
+
+
+def save_torch(model: Any, path: Path, example_args: Any, shapes: Any, dims: Dims) -> Dims:
+    """Writes `path`, and the weights beside it. Returns the sizes to pack it with."""
+    torch = sys.modules["torch"]
+    if isinstance(model, torch.nn.Module) and not isinstance(example_args, list | tuple):
         raise TypeError("packing a torch Module needs example_args: a tuple of its arguments")
     arguments = tuple(
         torch.tensor(x) if isinstance(x, np.ndarray) else x for x in example_args or ()
     )
-    axes = tuple(map(_dynamic_axes, shapes)) if isinstance(shapes, list | tuple) else shapes
-    training = [part for part in model.modules() if part.training] if is_module else []
-    try:
-        for part in training:
-            part.training = False
-        program = torch.onnx.export(
-            model, arguments, dynamic_shapes=axes, dynamo=True, verbose=False
-        )
-    finally:
-        for part in training:
-            part.training = True
-    if not is_module:
+    program = model
+    if isinstance(model, torch.nn.Module):
+        program = _export_module(model, arguments, shapes, dims)
+    elif isinstance(model, torch.export.ExportedProgram):
+        trace = Trace(model, trusts_small_sizes=True)
+        program = _to_onnx(model, arguments, shapes)
         _restore_names(model, program)
-    return program
-
-
-def save_torch(model: Any, path: Path, example_args: Any, shapes: Any) -> None:
-    """Writes `path`, and the weights beside it. A Module is exported as in eval mode."""
-    if not isinstance(model, getattr(sys.modules.get("torch.onnx"), "ONNXProgram", ())):
-        model = _export(model, example_args, shapes)
+        dims = settle_program(trace, program, dims)
     elif shapes is not None:
         raise TypeError(
             "an ONNXProgram has its shapes already: give torch.onnx.export dynamic_shapes"
         )
-    model.save(path, external_data=True)
+    program.save(path, external_data=True)
+    return dims
 
 
 def from_dlpack(tensor: Any) -> NDArray[Any] | None:
