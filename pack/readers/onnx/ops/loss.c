@@ -33,11 +33,22 @@ static void negative_log_likelihood(struct call *c)
         c->out[0] = loss(c, c->in[0]);
 }
 
+/* The best class's exp(0) stays out of the sum, where it would round a small loss to 0. */
+static struct value *log_probabilities(struct builder *b, struct value *x)
+{
+    x = subtract(b, x, reduce_keeping(b, OP_MAX, x, DIMS(1)));
+    struct value *is_best = convert_like(b, equal(b, x, like(b, x, 0)), x);
+    struct value *ties = subtract(b, reduce_keeping(b, OP_ADD, is_best, DIMS(1)), like(b, x, 1));
+    struct value *others = subtract(b, tensor_unary(b, OP_EXP, x), is_best);
+    others = add(b, reduce_keeping(b, OP_ADD, others, DIMS(1)), ties);
+    return subtract(b, x, tensor_unary(b, OP_LOG1P, others));
+}
+
 static void softmax_cross_entropy(struct call *c)
 {
     if (!check_rank(c, c->in[0], 2, TENSOR_MAX_RANK))
         return;
-    c->out[1] = log_softmax(c->b, c->in[0], 1);
+    c->out[1] = log_probabilities(c->b, c->in[0]);
     c->out[0] = loss(c, c->out[1]);
 }
 
