@@ -205,10 +205,18 @@ int64_t size_remainder(int64_t a, int64_t b)
     return size_subtract(a, size_multiply(size_divide(a, b), b));
 }
 
+/* Bounds alone miss this, if there are too many values to try. */
+static bool is_minimum_with(int64_t size, int64_t other)
+{
+    const struct size_form *form = size_form(size);
+    return form && form->kind == SIZE_MINIMUM &&
+           (form->operands[0] == other || form->operands[1] == other);
+}
+
 bool size_never_above(int64_t a, int64_t b)
 {
     return size_is_valid(a) && size_is_valid(b) &&
-           (size_most(a) <= size_least(b) ||
+           (size_most(a) <= size_least(b) || is_minimum_with(a, b) ||
             (size_varies(a) && size_varies(b) && size_least(size_subtract(b, a)) >= 0));
 }
 

@@ -41,6 +41,42 @@ def test_clip_before_opset_11_has_finite_defaults(answers):
     assert (y.tolist(), z.tolist()) == ([FLT_MAX, 0], [1, -FLT_MAX])
 
 
+def test_a_small_cross_entropy_is_not_rounded_away(answers):
+    text = """(float[2, 3] x, int64[2] class) => (float[] y) {
+        y = SoftmaxCrossEntropyLoss<reduction = "none">(x, class) }"""
+    (y,) = answers(graph(text), np.float32([[0, -18, -18], [3, 3, -np.inf]]), np.int64([0, 1]))
+    np.testing.assert_allclose(y, [2 * np.exp(-18), np.log(2)], rtol=1e-6)
+
+
+@pytest.mark.parametrize(
+    "nodes",
+    [
+        "y = Slice(x, zero, billion, zero)",
+        """count = Size(x) real = Cast<to = 1>(count) share = Div(real, six)
+           rows = Cast<to = 7>(share) shape = Concat<axis = 0>(rows, rest) y = Reshape(x, shape)""",
+    ],
+)
+def test_exporters_roundabout_ways_keep_the_batch_open(answers, nodes):
+    numbers = {"zero": [0], "billion": [10**9], "rest": [-1]}
+    constants = {name: np.int64(n) for name, n in numbers.items()} | {"six": np.float32([6])}
+    x = np.arange(420, dtype="f4").reshape(70, 6)
+    (y,) = answers(graph(f"(float[b, 6] x) => (float[] y) {{ {nodes} }}", **constants), x)
+    np.testing.assert_array_equal(y, x, strict=True)
+
+
+@pytest.mark.parametrize(
+    "nodes",
+    [
+        "y = Slice(x, zero, five)",
+        """n = Shape(x) real = Cast<to = 1>(n) root = Sqrt(real) end = Cast<to = 7>(root)
+           y = Slice(x, zero, end)""",
+    ],
+)
+def test_a_refusal_over_the_batch_names_the_flag(refusal, nodes):
+    text = f"(float[b] x) => (float[] y) {{ {nodes} }}"
+    assert "--dim b=N" in refusal(graph(text, zero=np.int64([0]), five=np.int64([5])))
+
+
 def test_max_pooling_passes_over_nan(answers):
     text = """(float[1, 1, 4] x) => (float[] y, int64[] at, float[] z) {
         y, at = MaxPool<kernel_shape = [2]>(x) z = GlobalMaxPool(x) }"""

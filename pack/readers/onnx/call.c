@@ -102,11 +102,26 @@ struct value *vector_attribute(struct call *c, const char *name)
     return tensor_reshape(c->b, tensor.tensor, DIMS(type_elements(tensor.tensor->type)));
 }
 
+enum { MOST_SEARCHED_OPS = 200 };
+
+/* A varying size from which x is computed, as floor(0.5 * n) is, with nothing but constants. */
+static int64_t size_behind(struct builder *b, const struct value *x, int *budget)
+{
+    int64_t size = tensor_varying_size(x);
+    for (size_t i = 0; x->op && i < x->op->n_operands && --*budget > 0; i++) {
+        int64_t behind = size_behind(b, x->op->operands[i], budget);
+        if (!behind && !tensor_contents(b, x->op->operands[i]))
+            return 0;
+        size = behind ? behind : size;
+    }
+    return size;
+}
+
 static size_t count_if_known(struct call *c, size_t i, const void *contents)
 {
     if (contents)
         return (size_t)type_elements(c->in[i]->type);
-    tensor_is_fixed(c->b, tensor_varying_size(c->in[i]));
+    tensor_is_fixed(c->b, size_behind(c->b, c->in[i], &(int){MOST_SEARCHED_OPS}));
     refuse(c,
            "'%s' decides a shape, so it must be known at pack time, but it depends on the model's "
            "inputs",

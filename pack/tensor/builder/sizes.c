@@ -182,7 +182,8 @@ static int64_t truncated_quotient(int64_t x, int64_t y)
 
 static bool apply_to_sizes(const struct op *op, fm_dtype dtype, const int64_t *x, int64_t *y)
 {
-    bool divisible = !fm_dtype_is_float(dtype) && size_least(x[1]) >= 1;
+    bool divisible =
+        size_least(x[1]) >= 1 && (!fm_dtype_is_float(dtype) || size_divides(x[1], x[0]));
     switch (op->code) {
         // clang-format off
     case OP_ADD: *y = size_add(x[0], x[1]); return true;

@@ -4,12 +4,15 @@
 #include "pack/readers/onnx/compose.h"
 #include "pack/readers/onnx/lower.h"
 
+/* Exporters write "to the end" as this, as 10^9, or as the greatest integer. */
+enum { BEYOND_ANY_BATCH = 999999999 };
+
 /* Counted from the end if negative. Numbers beyond any size stand for the ends. */
 static int64_t position_in(int64_t size, int64_t position)
 {
     if (!size_varies(position))
         position = size_clamp(position, -(INT64_C(1) << 59), INT64_C(1) << 59);
-    if (size_is_open(size) && !size_varies(position) && llabs(position) >= INT32_MAX)
+    if (size_is_open(size) && !size_varies(position) && llabs(position) >= BEYOND_ANY_BATCH)
         return position < 0 ? -1 : size;
     return size_add(position, size_multiply(size_at_least(-1, position), size));
 }
