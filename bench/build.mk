@@ -77,8 +77,8 @@ bench-rows: python $(BENCH_VENV_READY)
 # Exporting the networks needs PyTorch, so that has an environment of its own.
 NETWORKS ?= $(BENCH_CACHE)/networks
 $(BENCH_CACHE)/networks/ready: bench/network_models.py bench/network_requirements.txt
-	python3 -m venv $(BUILD)/venv-networks
-	$(BUILD)/venv-networks/bin/python -m pip install --quiet -r bench/network_requirements.txt
+	$(MAKE) $(UV)
+	$(call INSTALL_TORCH,$(BUILD)/venv-networks,bench/network_requirements.txt)
 	$(BUILD)/venv-networks/bin/python bench/network_models.py $(@D)
 	touch $@
 

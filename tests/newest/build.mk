@@ -11,9 +11,12 @@ $(UV):
 	python3 -m venv $(BUILD)/venv-uv
 	$(@D)/python -m pip install --quiet uv==0.13.15
 
+# PyPI has no PyTorch for the CPU alone, and it does not start without most of CUDA's libraries.
+INSTALL_TORCH = python3 -m venv --without-pip $(1) && $(UV) pip install --quiet --native-tls \
+	--python $(1)/bin/python --excludes tests/newest/torch_excludes.txt --requirement $(2)
+
 $(BUILD)/venv-torch/ready: tests/newest/torch_requirements.txt | $(UV)
-	python3 -m venv --without-pip $(@D)
-	$(UV) pip install --quiet --native-tls --python $(@D)/bin/python --requirement $<
+	$(call INSTALL_TORCH,$(@D),$<)
 	touch $@
 
 $(BUILD)/venv-newest-graphs/ready: tests/newest/graphs_requirements.txt | $(UV)
