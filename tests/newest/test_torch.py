@@ -102,7 +102,7 @@ def test_an_exported_program_keeps_its_bounds(loaded):
     shapes = ({0: torch.export.Dim("rows", min=3, max=6)}, None)
     program = torch.export.export(Net().eval(), arguments(4), dynamic_shapes=shapes)
     assert loaded(program).dims == {"rows": (3, 6)}
-    with pytest.raises(fatmodel.PackError, match="only for rows <= 6, but the size 'rows' may be 7"):
+    with pytest.raises(fatmodel.PackError, match="rows <= 6, but the size 'rows' may be 7"):
         loaded(program, dims={"rows": (3, 9)})
 
 

@@ -56,7 +56,8 @@ def _rename(program: Any, names: dict[str, str]) -> None:
 def _apply_names(program: Any, arguments: tuple[Any, ...], axes: tuple[Any, ...]) -> None:
     """Torch leaves all sizes unnamed if an argument is no tensor, such as a flag."""
     torch = sys.modules["torch"]
-    shapes, names = iter(Trace(program.exported_program, False).shapes.values()), {}
+    shapes = iter(Trace(program.exported_program, trusts_small_sizes=False).shapes.values())
+    names: dict[str, str] = {}
     for argument, given in zip(arguments, axes, strict=False):
         own = [next(shapes) for _ in torch.utils._pytree.tree_leaves(argument)]
         if isinstance(argument, torch.Tensor) and isinstance(given, dict):
