@@ -157,9 +157,14 @@ enum {
     FM_COLUMN_NUMERIC_LABELS = 2, /* they were numbers in training: 500 and 500.0 are one label */
     FM_COLUMN_UNSEEN_CODE = 4, /* an unseen label is not missing: it has the code after the last */
     FM_COLUMN_DROPPED = 8,     /* the model never reads it, so a table or record may lack it */
+    /* Its labels are not listed, but hashed. A row holds an integer label below 2^53 as itself, and
+     * any label as the double that fm_encode_value gives. With another value, it predicts NaN. */
+    FM_COLUMN_HASHED = 16,
 };
 
 FM_API unsigned fm_feature_flags(const fm_model *model, size_t feature);
+/* 1 if the model shows that a label of this hashed feature had this hash in training, else 0. */
+FM_API int fm_knows_label_hash(const fm_model *model, size_t feature, uint32_t hash);
 /* LightGBM keeps labels for each category column of the training frame, in the frame's order, but
  * not which feature that was. Those that can be placed are also given by fm_label. */
 FM_API size_t fm_n_frame_columns(const fm_model *model);

@@ -72,6 +72,7 @@ struct fm_signature_header {
     struct fm_list class_kinds;
     struct fm_list label_choices; /* of fm_label_choice: one for each column, or none */
     struct fm_list sizes;         /* of fm_signature_size; empty unless a size has bounds */
+    struct fm_list label_hashes;  /* of lists of ascending uint32_t: one for each column, or none */
 };
 
 struct fm_signature_size {

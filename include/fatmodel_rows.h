@@ -58,13 +58,16 @@ typedef enum fm_verdict {
     FM_WARN_UNSEEN = 1, /* a label that training never saw */
     FM_WARN_EMPTY = 2,  /* an empty cell is taken as missing, though "" is a label */
     FM_WARN_MISSING_WORD =
-        3,           /* a cell such as NA is taken as a label that may be another column's */
-    FM_REFUSED = 32, /* no number, in a column of numbers */
+        3,                 /* a cell such as NA is taken as a label that may be another column's */
+    FM_WARN_RESPELLED = 4, /* the cell 007 or 7.0 is taken as the hashed label 7 */
+    FM_REFUSED = 32,       /* no number, in a column of numbers */
     FM_REFUSED_UNSEEN = 33,
     FM_REFUSED_NOT_TEXT = 34,  /* the labels were text */
     FM_REFUSED_TEXT = 35,      /* the labels were numbers */
     FM_REFUSED_AMBIGUOUS = 36, /* the cell 1, where both 1 and "1" are labels */
     FM_REFUSED_UNPLACED = 37,  /* it depends on which column a list of labels belongs to */
+    FM_REFUSED_MISSING = 38,   /* the column must have a value */
+    FM_REFUSED_NOT_LABEL = 39, /* a hashed label is text or an integer, never a float */
     FM_REFUSED_TOO_LARGE = 48, /* a label that is an integer of more than 64 bits */
 } fm_verdict;
 

@@ -62,6 +62,9 @@ struct column {
     struct labels labels;
     bool has_unseen_code;   /* labels.count stands for a label that training never saw */
     fm_label_choice choice; /* among the signature's frame_categories */
+    bool is_hashed;         /* as FM_COLUMN_HASHED says; it has no labels then */
+    size_t n_hashes;        /* of those labels that the model shows */
+    const uint32_t *hashes; /* ascending */
 };
 
 struct signature {
@@ -88,6 +91,14 @@ struct signature {
     /* For people. */
     const char *library, *objective; /* may be NULL */
 };
+
+static inline bool has_hashed_columns(const struct signature *signature)
+{
+    for (size_t i = 0; signature->columns && i < signature->n_features; i++)
+        if (signature->columns[i].is_hashed)
+            return true;
+    return false;
+}
 
 static inline struct tensor_text describe_spec(const struct signature *signature,
                                                const struct tensor_spec *spec)

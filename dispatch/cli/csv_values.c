@@ -90,7 +90,9 @@ static bool encode_cell(struct csv_values *values, const struct csv_record *reco
     fm_value cell = {.kind = record->is_quoted[column] ? FM_VALUE_QUOTED_CELL : FM_VALUE_CELL,
                      .text = cell_text(record, column)};
     fm_verdict verdict = fm_encode_value(values->encoder, feature, &cell, value);
-    if (verdict != FM_TAKEN)
+    /* Any bytes have a hash, so another encoding would pass for labels that were never seen. */
+    if (verdict != FM_TAKEN ||
+        (values->encoder->rules[feature].is_hashed && !fms_is_utf8(csv_cell(record, column))))
         return take_verdict(values, record, feature, verdict);
     /* When pandas quotes all text, it writes a missing value so too. */
     if (cell.text.length == 0 && !isnan(*value))

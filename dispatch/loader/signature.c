@@ -191,6 +191,17 @@ double fm_unseen_code(const fm_model *model, size_t feature)
                : NAN;
 }
 
+int fm_knows_label_hash(const fm_model *model, size_t feature, uint32_t hash)
+{
+    const struct fm_list *list = ITEM(model, model->header.label_hashes, feature, struct fm_list);
+    const uint32_t *hashes = list ? ITEM(model, *list, 0, uint32_t) : NULL;
+    if (!hashes)
+        return 0;
+    for (size_t left = list->count; left > 1; left -= left / 2)
+        hashes += hashes[left / 2] <= hash ? left / 2 : 0;
+    return *hashes == hash;
+}
+
 size_t fm_n_frame_columns(const fm_model *model)
 {
     return COUNT(model, model->header.frame_columns, struct fm_signature_column);

@@ -260,7 +260,7 @@ bool fmr_put_arrow(struct column_sink *sink, const struct ArrowSchema *schema,
                                                position_at, entry_at};
         return fmr_put_dictionary(sink, &dictionary, count);
     }
-    if (column.type.layout == NUMBERS && !sink->rule->labels && sink->rule->choice.n_lists == 0) {
+    if (column.type.layout == NUMBERS && fmr_is_plain(sink->rule)) {
         put_plain_numbers(sink, &column, count);
         return true;
     }

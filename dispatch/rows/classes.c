@@ -1,4 +1,6 @@
 /* The class that a classifier's own `predict` answers. */
+#include <stdbool.h>
+
 #include "fatmodel_error.h"
 #include "fatmodel_rows.h"
 
@@ -28,6 +30,15 @@ static size_t highest(const double *scores, size_t count)
     return best;
 }
 
+/* Such a model answers NaN for a row that holds no label where one belongs. */
+static bool hashes_labels(const fm_model *model)
+{
+    for (size_t feature = 0; feature < fm_n_features(model); feature++)
+        if (fm_feature_flags(model, feature) & FM_COLUMN_HASHED)
+            return true;
+    return false;
+}
+
 fm_status fm_choose_classes(const fm_model *model, const double *predictions, size_t n_rows,
                             size_t *classes, fm_error *error)
 {
@@ -39,6 +50,10 @@ fm_status fm_choose_classes(const fm_model *model, const double *predictions, si
     size_t n_classes = fm_n_classes(model), width = fm_n_outputs(model, 0);
     for (size_t row = 0; row < n_rows; row++) {
         const double *scores = predictions + row * width;
+        if (*scores != *scores && hashes_labels(model))
+            return fm_fail(error, FM_ERR_ARGUMENT,
+                           "row %llu has no class, since one of its categories is not an integer",
+                           (unsigned long long)row);
         if (!(traits & FM_TRAIT_PREDICTS_CLASS))
             classes[row] = width == n_classes ? highest(scores, width) : *scores > 0.5;
         else if (*scores >= 0 && *scores < (double)n_classes)

@@ -153,7 +153,7 @@ static bool copy_numbers(struct column_sink *sink, const struct number_column *c
 
 bool fmr_put_numbers(struct column_sink *sink, const struct number_column *column, size_t count)
 {
-    bool is_plain = !sink->rule->labels && sink->rule->choice.n_lists == 0;
+    bool is_plain = fmr_is_plain(sink->rule);
     if (count == 0 || (is_plain && copy_numbers(sink, column, count)))
         return true;
     for (size_t i = 0; i < count; i++) {

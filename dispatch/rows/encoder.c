@@ -69,6 +69,8 @@ static bool fill_table(struct label_table *table, const fm_model *model,
 static bool make_rule(fm_encoder *encoder, size_t feature)
 {
     struct rule *rule = &encoder->rules[feature];
+    rule->feature = feature;
+    rule->is_hashed = fm_feature_flags(encoder->model, feature) & FM_COLUMN_HASHED;
     rule->unseen_code = fm_unseen_code(encoder->model, feature);
     rule->if_unseen =
         encoder->traits & FM_TRAIT_UNSEEN_LABEL_IS_ERROR ? FM_REFUSED_UNSEEN : FM_WARN_UNSEEN;

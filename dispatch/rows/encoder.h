@@ -14,7 +14,15 @@ struct rule {
     fm_verdict if_unseen;
     bool is_category;       /* the rows declare it one, so a label of another type is only unseen */
     fm_label_choice choice; /* n_lists is 0 unless it is in doubt which labels it has */
+    bool is_hashed;         /* it has no `labels` then */
+    size_t feature;
 };
+
+/* Whether a number stands for itself. */
+static inline bool fmr_is_plain(const struct rule *rule)
+{
+    return !rule->labels && rule->choice.n_lists == 0 && !rule->is_hashed;
+}
 
 struct frame_list {
     struct label_table table;
@@ -46,6 +54,9 @@ static inline double fmr_plain_number(const fm_encoder *encoder, const fm_value 
 
 fm_verdict fmr_encode(const fm_encoder *encoder, const struct rule *rule, const fm_value *value,
                       double *out);
+
+fm_verdict fmr_encode_hashed(const fm_encoder *encoder, const struct rule *rule,
+                             const fm_value *value, double *out);
 
 /* FM_ERR_ARGUMENT unless each feature has one column. `whole` is "frame" or "record". */
 fm_status fmr_check_columns(const fm_encoder *encoder, const fmr_column *columns, const char *whole,

@@ -15,6 +15,13 @@ const char *fm_verdict_text(fm_verdict verdict)
     case FM_WARN_MISSING_WORD:
         return "counts as a category, but could be a missing number, since the model does not "
                "record which column has that category; " ADVICE;
+    case FM_WARN_RESPELLED:
+        return "counts as the integer that it spells, a category that the model knows";
+    case FM_REFUSED_MISSING:
+        return "is a missing value, and the model takes none in this column; fill it as in "
+               "training";
+    case FM_REFUSED_NOT_LABEL:
+        return "is neither text nor of an integer type, as this column's categories must be";
     case FM_REFUSED_UNSEEN:
         return "is not a category that the model knows";
     case FM_REFUSED_NOT_TEXT:

@@ -152,6 +152,8 @@ static fm_verdict encode_number_in_doubt(const fm_encoder *encoder, const struct
 fm_verdict fmr_encode(const fm_encoder *encoder, const struct rule *rule, const fm_value *value,
                       double *out)
 {
+    if (rule->is_hashed)
+        return fmr_encode_hashed(encoder, rule, value, out);
     if (rule->choice.n_lists == 0 || fmr_is_missing(value))
         return rule->labels ? encode_label(rule, value, out) : encode_number(encoder, value, out);
     fm_value reading = typed(value);
@@ -173,6 +175,8 @@ unsigned fm_feature_takes(const fm_encoder *encoder, size_t feature)
     if (feature >= encoder->n_features)
         return 0;
     const struct rule *rule = &encoder->rules[feature];
+    if (rule->is_hashed)
+        return FM_TAKES_LABELS | FM_TAKES_TEXT;
     if (rule->labels)
         return FM_TAKES_LABELS | (rule->labels->has_text ? FM_TAKES_TEXT : 0) |
                (rule->labels->has_numbers ? FM_TAKES_NUMBERS : 0);

@@ -85,6 +85,7 @@ static void put_column(struct encoder *e, struct fm_list columns, struct fm_list
     struct fm_signature_column record = {
         .flags = (column->categorical ? FM_COLUMN_CATEGORICAL : 0) |
                  (labels_are_numbers(&column->labels) ? FM_COLUMN_NUMERIC_LABELS : 0) |
+                 (column->is_hashed ? FM_COLUMN_HASHED : 0) |
                  (column->is_dropped ? FM_COLUMN_DROPPED : 0) |
                  (column->has_unseen_code ? FM_COLUMN_UNSEEN_CODE : 0)};
     record.name = put_text(e, column->name);
@@ -113,6 +114,18 @@ static void put_columns(struct encoder *e, const struct signature *s,
     for (size_t i = 0; i < header->label_choices.count; i++)
         store(e, header->label_choices.offset + i * choice_size, &s->columns[i].choice,
               choice_size);
+}
+
+static struct fm_list put_label_hashes(struct encoder *e, const struct signature *s)
+{
+    struct fm_list lists = reserve(e, has_hashed_columns(s) ? s->n_features : 0, sizeof lists);
+    for (size_t i = 0; i < lists.count; i++) {
+        struct fm_list list = reserve(e, s->columns[i].n_hashes, sizeof(uint32_t));
+        if (list.count > 0)
+            store(e, list.offset, s->columns[i].hashes, list.count * sizeof(uint32_t));
+        store(e, lists.offset + i * sizeof list, &list, sizeof list);
+    }
+    return lists;
 }
 
 static struct fm_list put_facts(struct encoder *e, const struct program *program)
@@ -157,6 +170,7 @@ static void put_signature(struct encoder *e, const struct program *program)
     header.outputs = put_tensors(e, s->outputs, s->n_outputs);
     header.sizes = put_sizes(e, s->sizes, s->n_sizes);
     put_columns(e, s, &header);
+    header.label_hashes = put_label_hashes(e, s);
     header.classes = put_labels(e, &s->classes);
     header.class_kinds = put_kinds(e, &s->classes);
     header.facts = put_facts(e, program);

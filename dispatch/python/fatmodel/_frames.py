@@ -116,6 +116,8 @@ def _vector(values: Any) -> NDArray[Any]:
     if values.dtype.kind not in "biuf":
         return np.asarray(values, object)
     if not isinstance(values, np.ndarray):
+        if values.dtype.kind in "biu" and not values.isna().any():
+            return np.asarray(values.to_numpy(values.dtype.type))
         # With a gap they become floats, which cannot tell all integer labels apart.
         if values.dtype.kind in "iu" and (abs(values.dropna()) >= 2**53).any():
             return np.asarray(values.astype(object))

@@ -18,6 +18,7 @@ class _Description(TypedDict):
     counts: tuple[tuple[str, int], ...]
     classes: _Labels
     has_labels: bool
+    hashes_labels: bool
     inputs: tuple[_Tensor, ...]
     outputs: tuple[_Tensor, ...]
 

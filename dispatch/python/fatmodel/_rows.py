@@ -34,6 +34,7 @@ class Schema:
         self.native = native
         self.n_features = facts["n_features"]
         self.has_labels = facts["has_labels"]
+        self.hashes_labels = facts["hashes_labels"]
         self.absent_is_missing = bool(facts["traits"] & TRAIT_ABSENT_IS_MISSING)
         self.takes_own_codes = bool(facts["traits"] & TRAIT_OWN_CODES)
         self._rounds = facts["traits"] & TRAIT_ARRAYS_AS_FLOAT32 and not as_lleaves
@@ -128,7 +129,23 @@ class ArrayRows(Rows):
         return np.asarray(np.ma.filled(part.astype(self._dtype), np.nan))
 
 
-def _stack(rows: Sequence[Any], n_features: int) -> NDArray[Any]:
+class LabelArrayRows(Rows):
+    """Hashed labels have no codes, so an array or a list holds the labels themselves."""
+
+    def __init__(self, array: NDArray[Any], schema: Schema) -> None:
+        _check_shape(array.shape, schema.n_features)
+        self._array = array
+        self._native = schema.native
+        self.count = len(array)
+
+    def read(self, start: int, stop: int) -> NDArray[Any]:
+        part = self._array[start:stop]
+        if part.dtype != np.int64 or np.ma.isMaskedArray(part):
+            part = np.array(part.tolist(), object).reshape(part.shape)
+        return self._native.encode_columns(list(part.T), np.empty(part.shape, order="F"))
+
+
+def _stack(rows: Sequence[Any], n_features: int, dtype: Any = None) -> NDArray[Any]:
     """All at once, as the libraries do, since the rounding depends on the type of the whole."""
     if rows and not isinstance(rows[0], list) and np.ndim(rows[0]) == 0:
         _check_shape((len(rows),), n_features)
@@ -137,7 +154,7 @@ def _stack(rows: Sequence[Any], n_features: int) -> NDArray[Any]:
             raise ValueError(
                 f"row {index} has {width} columns, but the model has {n_features} features"
             )
-    return np.array(rows) if rows else np.empty((0, n_features))
+    return np.array(rows, dtype) if rows else np.empty((0, n_features))
 
 
 class RecordRows(Rows):
@@ -203,7 +220,8 @@ class FrameRows(Rows):
 
 def open_rows(rows: Any, schema: Schema) -> Rows:
     if isinstance(rows, np.ndarray):
-        return ArrayRows(rows, schema)
+        holds_labels = schema.hashes_labels and rows.dtype.kind in "iuOU"
+        return (LabelArrayRows if holds_labels else ArrayRows)(rows, schema)
     if "scipy.sparse" in sys.modules and sys.modules["scipy.sparse"].issparse(rows):
         return SparseRows(rows, schema)  # first, since a DOK matrix is a dict too
     if isinstance(rows, Mapping):
@@ -211,6 +229,8 @@ def open_rows(rows: Any, schema: Schema) -> Rows:
     if isinstance(rows, list | tuple):
         if rows and isinstance(rows[0], Mapping):
             return RecordRows(rows, schema)
+        if schema.hashes_labels:
+            return LabelArrayRows(_stack(rows, schema.n_features, object), schema)
         return ArrayRows(_stack(rows, schema.n_features), schema, was_list=True)
     if (frame := as_frame(rows)) is not None:
         return FrameRows(frame, schema)

@@ -56,9 +56,17 @@ PyObject *model_labels(PyObject *object, PyObject *unused)
     return make_tuple(fm_n_features(model), feature_labels, model);
 }
 
+static bool hashes_labels(const fm_model *model)
+{
+    bool found = false;
+    for (size_t feature = 0; !found && feature < fm_n_features(model); feature++)
+        found = fm_feature_flags(model, feature) & FM_COLUMN_HASHED;
+    return found;
+}
+
 static bool has_labels(const fm_model *model)
 {
-    bool found = fm_n_frame_columns(model) > 0;
+    bool found = fm_n_frame_columns(model) > 0 || hashes_labels(model);
     for (size_t feature = 0; !found && feature < fm_n_features(model); feature++)
         found = fm_n_labels(model, feature) > 0;
     return found;
@@ -96,8 +104,9 @@ PyObject *model_describe(PyObject *object, PyObject *unused)
     const struct model *self = (struct model *)object;
     const fm_model *model = self->model;
     // clang-format off
-    return Py_BuildValue("{sN sN sN sN sN sI sn s(nnn) sN sN sN sN}",
+    return Py_BuildValue("{sN sN sN sN sN sN sI sn s(nnn) sN sN sN sN}",
         "has_labels", PyBool_FromLong(has_labels(model)),
+        "hashes_labels", PyBool_FromLong(hashes_labels(model)),
         "variant", text_or_none(fm_variant(model)),
         "fallback_reason", text_or_none(fm_fallback_reason(model)),
         "library", text_or_none(fm_library(model)),
