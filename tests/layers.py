@@ -10,7 +10,12 @@ CLIENTS = ["dispatch/loader/", "dispatch/rows/", "dispatch/support/", *TABLE]
 PACK = ["variants/", "dispatch/support/", "pack/base/"]
 MODELS = [*PACK, "pack/signature.h", "pack/source.h"]
 PROGRAMS = [*MODELS, "pack/program.h", "pack/codegen/", "llvm-c/"]
-FOREST_IR = ["pack/forest/forest.h", "pack/forest/split.h", "pack/forest/reference.h"]
+FOREST_IR = [
+    "pack/forest/forest.h",
+    "pack/forest/derived.h",
+    "pack/forest/split.h",
+    "pack/forest/reference.h",
+]
 TENSOR_IR = [
     "pack/tensor/ir.h",
     "pack/tensor/type.h",

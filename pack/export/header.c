@@ -230,6 +230,18 @@ static void put_category_labels(const struct header *h)
         put(h, "    return NULL;\n}\n\n");
 }
 
+static void put_hashed_labels(const struct header *h)
+{
+    put(h,
+        "/* What a row holds for a label, given as UTF-8 text. An integer label is its digits, or "
+        "may\n * stand in the row as itself. Only a double holds the result. These features take "
+        "labels:\n *");
+    for (size_t i = 0; i < h->signature->n_features; i++)
+        if (h->signature->columns[i].is_hashed)
+            put(h, " %zu", i);
+    put(h, " */\ndouble @_hashed_label(const char *text, size_t length);\n\n");
+}
+
 static void put_classes(const struct header *h)
 {
     put(h, "/* The names of the classes, in order, and then NULL. */\n"
@@ -290,6 +302,8 @@ static void put_header(const struct header *h)
     if (has_column_names(signature))
         put_column_names(h);
     put_category_labels(h);
+    if (has_hashed_columns(signature))
+        put_hashed_labels(h);
     if (signature->classes.count)
         put_classes(h);
     if (!signature->n_sizes)

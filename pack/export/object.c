@@ -16,7 +16,7 @@
 
 static const char *const entries[] = {
     "run",       "predict_f64", "predict_f32", "predict_with_margin_f64", "predict_with_margin_f32",
-    "self_test", "variant",     "run_sized",   "complete_sizes"};
+    "self_test", "variant",     "run_sized",   "complete_sizes",          "hashed_label"};
 
 struct assembly {
     const struct export_plan *plan;
@@ -40,6 +40,8 @@ static bool is_offered(const struct export_facts *facts, const char *entry)
 {
     if (strstr(entry, "size"))
         return facts->n_sizes;
+    if (strstr(entry, "hashed"))
+        return facts->hashes_labels;
     if (strstr(entry, "margin"))
         return facts->takes_base_margin;
     return facts->n_features || !strstr(entry, "predict");

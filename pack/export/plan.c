@@ -93,6 +93,7 @@ bool plan_export(struct export_plan *plan, const struct probe *probe, struct are
         .needs_a_row = has_fixed_output(signature),
         .n_features = signature->n_features,
         .takes_base_margin = signature->takes_base_margin,
+        .hashes_labels = has_hashed_columns(signature),
         .predict_flags = (signature->predict_width != 0) |
                          (signature->raw_width != 0) << FM_PREDICT_RAW |
                          (signature->leaf_width != 0) << FM_PREDICT_LEAF,

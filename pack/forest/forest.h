@@ -10,6 +10,7 @@
 
 #include "pack/base/arena.h"
 #include "pack/base/error.h"
+#include "pack/forest/derived.h"
 #include "pack/signature.h"
 #include "variants/forest/transform_kind.h"
 
@@ -80,6 +81,8 @@ enum margin_use { MARGIN_REFUSED, MARGIN_REPLACES_INITIAL, MARGIN_ADDS_TO_RAW };
 struct forest {
     int32_t n_features, n_outputs, n_trees;
     struct tree *trees;
+    /* If not NULL, splits test these features and not the row's own. */
+    const struct derived *derived;
     bool rounds_input;       /* to float, before any split sees it */
     double linear_zero_band; /* a linear term takes |x| <= this as 0 */
     bool sums_in_float;
@@ -98,6 +101,11 @@ struct forest {
 static inline struct forest forest_empty(void)
 {
     return (struct forest){.raw_divisor = 1, .scale = 1, .divisor = 1, .transform_factor = 1};
+}
+
+static inline int32_t forest_split_features(const struct forest *forest)
+{
+    return forest->derived ? (int32_t)forest->derived->n_features : forest->n_features;
 }
 
 /* Checks limits, indices, and that each tree is a tree. Everything after a reader relies on it. */

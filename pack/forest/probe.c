@@ -3,6 +3,7 @@
 #include <math.h>
 #include <xxhash.h>
 
+#include "fatmodel_label_hash.h"
 #include "pack/forest/reference.h"
 
 enum { MOST_ROWS = 96, PATHS_A_ROW = 24 };
@@ -29,15 +30,38 @@ static double awkward_value(const struct node *node, uint64_t *counter)
     return near[pick(counter, sizeof near / sizeof *near)];
 }
 
+/* Mostly a label that the model knows, and else an integer. */
+static double some_label(const struct column *column, uint64_t *counter)
+{
+    if (column->n_hashes == 0 || pick(counter, 8) == 0)
+        return (double)pick(counter, 100) - 10;
+    return fm_value_of_hash(column->hashes[pick(counter, column->n_hashes)]);
+}
+
+/* Puts the row on the split's edge, if one of its numbers can do that. Gives the tested value. */
+static double approach(const struct forest *forest, const struct node *node, double *row,
+                       uint64_t *counter)
+{
+    const struct derived *derived = forest->derived;
+    if (!derived)
+        return row[node->feature] = awkward_value(node, counter);
+    if ((size_t)node->feature < derived->n_numbers)
+        row[derived->numbers[node->feature]] = awkward_value(node, counter);
+    return derived_feature(derived, row, (size_t)node->feature);
+}
+
 /* Follows some trees down, and puts the row on the edge of splits that it meets. */
 static void fill_row(const struct forest *forest, double *row, uint64_t *counter)
 {
+    for (size_t i = 0; forest->derived && i < forest->derived->n_labels; i++) {
+        uint32_t column = forest->derived->labels[i];
+        row[column] = some_label(&forest->signature.columns[column], counter);
+    }
     for (int i = 0; i < PATHS_A_ROW && forest->n_trees; i++) {
         const struct tree *tree = &forest->trees[pick(counter, (uint64_t)forest->n_trees)];
         for (const struct node *node = tree->nodes; node->kind != NODE_LEAF;) {
-            row[node->feature] = awkward_value(node, counter);
-            node =
-                &tree->nodes[node_goes_left(node, row[node->feature]) ? node->left : node->right];
+            double x = approach(forest, node, row, counter);
+            node = &tree->nodes[node_goes_left(node, x) ? node->left : node->right];
         }
     }
 }

@@ -27,6 +27,8 @@ static double rounded(const struct forest *forest, double x)
 
 static double input(const struct forest *forest, const double *row, int32_t feature)
 {
+    if (forest->derived)
+        return derived_feature(forest->derived, row, (size_t)feature);
     return forest->rounds_input ? (float)row[feature] : row[feature];
 }
 
@@ -164,6 +166,11 @@ static void transform(const struct forest *forest, double *scores)
 
 void forest_reference(const struct forest *forest, const double *row, unsigned flags, double *out)
 {
+    if (forest->derived && !derived_row_is_valid(forest->derived, row)) {
+        for (size_t i = 0; i < forest_width(forest, flags); i++)
+            out[i] = NAN;
+        return;
+    }
     if (flags & FM_PREDICT_LEAF) {
         for (int32_t i = 0; i < forest->n_trees; i++)
             out[i] = forest->trees[i].nodes[find_leaf(forest, &forest->trees[i], row)].leaf_id;

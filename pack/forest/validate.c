@@ -5,9 +5,10 @@
 
 static bool check_feature(const struct forest *forest, int32_t feature, struct error *error)
 {
-    if (feature < 0 || feature >= forest->n_features)
+    int32_t count = forest_split_features(forest);
+    if (feature < 0 || feature >= count)
         return fail(error, "uses feature %d, but the model has %d features (0 to %d)", feature,
-                    forest->n_features, forest->n_features - 1);
+                    count, count - 1);
     return true;
 }
 

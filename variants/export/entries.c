@@ -1,5 +1,6 @@
 /* What the loader does around a call, for a model that is linked in. */
 #include "fatmodel_float_mode.h"
+#include "fatmodel_label_hash.h"
 #include "variants/export/model.h"
 
 static int call_entry(enum fm_entry_id entry, struct fm_call *call, void *scratch)
@@ -55,6 +56,11 @@ int fm_export_predict_with_margin_f32(const float *rows, size_t n_rows, const do
                                       double *out, unsigned flags, void *scratch)
 {
     return predict(rows, n_rows, base_margin, out, flags, FM_CALL_F32, scratch);
+}
+
+double fm_export_hashed_label(const char *text, size_t length)
+{
+    return fm_value_of_hash(fm_hash_text(text, length));
 }
 
 int fm_export_complete_sizes(int64_t *sizes)

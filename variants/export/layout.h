@@ -15,7 +15,7 @@ struct export_facts {
     uint64_t needs_a_row; /* to write an output that has no batch axis */
     uint64_t n_features;
     uint64_t predict_flags; /* bit f is set if the model offers the flags f */
-    uint64_t takes_base_margin;
+    uint64_t takes_base_margin, hashes_labels;
     uint64_t scratch_size; /* a variant's own; the self-test's room lies after it */
     uint64_t n_inputs, n_outputs;
     uint64_t n_sizes;

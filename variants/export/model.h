@@ -38,6 +38,7 @@ int fm_export_predict_with_margin_f64(const double *rows, size_t n_rows, const d
 int fm_export_predict_with_margin_f32(const float *rows, size_t n_rows, const double *base_margin,
                                       double *out, unsigned flags, void *scratch);
 int fm_export_self_test(void *scratch);
+double fm_export_hashed_label(const char *text, size_t length);
 const char *fm_export_variant(void);
 
 #endif

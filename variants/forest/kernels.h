@@ -73,6 +73,11 @@ INLINE bool has_plain_leaves(const struct block *block)
 
 predict_body fm_forest_predict;
 
+/* Makes the block's rows those of the derived features, which it leaves in scratch. */
+STEP void derive_features(struct block *block);
+/* Afterwards: NaN replaces the answers of rows that held no label where one belongs. */
+void void_invalid_rows(const struct block *block, double *out, const double *end);
+
 /* Each of these adds every tree to the totals of the block, or of one row. */
 STEP void mask_block(const struct block *block);
 ROW_KERNEL void reach_row(const struct block *block, size_t row);

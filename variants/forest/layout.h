@@ -63,6 +63,7 @@ enum ability {
     CAN_SCORE_LONE_ROWS = 1 << 22,
     CAN_START_AT_MARGIN = 1 << 23, /* a caller's base margin replaces `initial` */
     CAN_ADD_MARGIN = 1 << 24,      /* or it is added to the raw scores */
+    CAN_DERIVE = 1 << 25,          /* the trees test derived features: see derive_layout.h */
     CAN_REACH = CAN_REACH_8 | CAN_REACH_32 | CAN_REACH_64,
     CAN_SCAN = CAN_SCAN_16 | CAN_SCAN_32 | CAN_SCAN_64 | CAN_SCAN_128,
 };
@@ -243,10 +244,16 @@ struct forest_tables {
     uint32_t min_mask_rows;         /* fewer rows are faster one at a time */
     uint32_t min_mask_rows_no_scan; /* the same where a walk stands in for the scan */
 
+    struct {
+        uint32_t n_numbers, numbers, n_labels, labels; /* uint32_t: their columns */
+        uint32_t n_tables, tables;                     /* struct keyed_table */
+    } derive;
+
     uint32_t block_rows; /* at most BLOCK_ROWS */
     uint32_t lanes;      /* leaves in flight: rows of one tree, or trees for one row */
     struct {
         uint32_t totals, leaves, queues, row_bins, masks, slots, bins, exits;
+        uint32_t features, labels, keys, invalid; /* with CAN_DERIVE */
     } scratch;
 };
 

@@ -44,11 +44,13 @@ INLINE double score_lone_row(struct block block, bool raw)
 STEP static void score_blocks(const struct forest_tables *tables, const struct fm_rows *rows,
                               double *out, unsigned flags, void *scratch)
 {
-    struct block block = start_block(tables, rows, flags, scratch);
-    block.totals = block.scratch + tables->scratch.totals;
-    for (size_t done = 0; done < rows->count; done += block.count) {
-        block.rows = (const char *)rows->values + (ptrdiff_t)done * block.row_bytes;
+    for (size_t done = 0; done < rows->count; done += tables->block_rows) {
+        struct block block = start_block(tables, rows, flags, scratch);
+        block.totals = block.scratch + tables->scratch.totals;
+        block.rows += (ptrdiff_t)done * block.row_bytes;
         block.count = at_most(rows->count - done, tables->block_rows);
+        if (can(tables, CAN_DERIVE))
+            derive_features(&block);
         size_t fewest = HAS_BYTE_SHUFFLE ? tables->min_mask_rows : tables->min_mask_rows_no_scan;
         bool by_masks = can(tables, CAN_MASK) && block.count >= fewest;
         bool in_columns = by_masks && !can(tables, CAN_VECTOR_LEAVES);
@@ -67,8 +69,11 @@ STEP static void score_blocks(const struct forest_tables *tables, const struct f
                 score_row(&block, row);
             }
         }
-        out = block.leaf_ids ? out + block.count * tables->n_trees
-                             : finish_totals(&block, margins, flags & FM_CALL_RAW, out);
+        double *end = block.leaf_ids ? out + block.count * tables->n_trees
+                                     : finish_totals(&block, margins, flags & FM_CALL_RAW, out);
+        if (can(tables, CAN_DERIVE))
+            void_invalid_rows(&block, out, end);
+        out = end;
     }
 }
 

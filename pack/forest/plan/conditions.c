@@ -115,7 +115,7 @@ static int compare_doubles(const void *a, const void *b)
 /* Renumbers the conditions' features, and gives each feature room for its cuts with repeats. */
 static bool list_features(struct flat_forest *flat, struct arena *arena)
 {
-    size_t n_columns = (size_t)flat->source->n_features, room = 0;
+    size_t n_columns = (size_t)forest_split_features(flat->source), room = 0;
     uint32_t *numbers = arena_array(arena, n_columns, sizeof *numbers);
     flat->features = arena_array(arena, flat->n_conditions, sizeof *flat->features);
     if (!numbers || !flat->features)

@@ -18,8 +18,10 @@ _Static_assert((int)AGGREGATE_SUM == TOTAL_SUM && (int)AGGREGATE_MIN == TOTAL_MI
 static struct forest_tables start_header(const struct forest *forest,
                                          const struct plan_options *options)
 {
-    size_t block_rows = BLOCK_ROWS;
-    while (block_rows * (size_t)forest->n_outputs * sizeof(double) > MOST_TOTALS_BYTES)
+    size_t block_rows = BLOCK_ROWS, row_bytes = (size_t)forest->n_outputs * sizeof(double);
+    if (forest->derived)
+        row_bytes += (forest->derived->n_features + forest->derived->n_labels) * sizeof(float);
+    while (block_rows > 1 && block_rows * row_bytes > MOST_TOTALS_BYTES)
         block_rows /= 2;
     if (options->max_rows && options->max_rows < block_rows)
         block_rows = options->max_rows;
@@ -98,6 +100,8 @@ static void plan_kernels(struct planner *planner, const struct plan_options *opt
         try_masks(planner, options, finding);
     if (planner->header.abilities & (CAN_WALK_ROW | CAN_MASK_DEEP))
         plan_walk(planner);
+    if (planner->flat.source->derived)
+        plan_derived(planner, planner->flat.source->derived);
 }
 
 static uint32_t reserve(size_t *used, size_t size)
@@ -128,6 +132,14 @@ static size_t lay_out_scratch(struct planner *planner)
         header->scratch.slots = reserve(&used, (size_t)MAX_SLOTS * MAX_MASK_BYTES);
         /* Sets are written 8 masks at a time, so up to 7 past the last. */
         header->scratch.masks = reserve(&used, (planner->most_masks + 7) * MAX_MASK_BYTES);
+    }
+    const struct derived *derived = planner->flat.source->derived;
+    if (derived) {
+        rows = header->block_rows;
+        header->scratch.features = reserve(&used, rows * derived->n_features * sizeof(float));
+        header->scratch.labels = reserve(&used, rows * derived->n_labels * sizeof(int32_t));
+        header->scratch.keys = reserve(&used, rows * sizeof(uint64_t));
+        header->scratch.invalid = reserve(&used, rows * sizeof(bool));
     }
     return used;
 }

@@ -53,6 +53,7 @@ struct binner plan_binner(struct planner *planner, const struct binning *binning
 void plan_row_binners(struct planner *planner, const struct binning *binnings, size_t count);
 
 void plan_leaves(struct planner *planner);
+void plan_derived(struct planner *planner, const struct derived *derived);
 
 /* For a split of the flat forest, or ~leaf. */
 walk_place place_of(const struct flat_forest *flat, int32_t next);
