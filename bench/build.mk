@@ -74,6 +74,10 @@ bench-csv: all python $(BENCH_VENV_READY)
 bench-rows: python $(BENCH_VENV_READY)
 	$(BENCH_PYTHON) bench/rows.py
 
+.PHONY: bench-catboost
+bench-catboost: all python $(BENCH_VENV_READY)
+	$(BENCH_PYTHON) bench/catboost_categories.py --cache $(BENCH_CACHE)
+
 # Exporting the networks needs PyTorch, so that has an environment of its own.
 NETWORKS ?= $(BENCH_CACHE)/networks
 $(BENCH_CACHE)/networks/ready: bench/network_models.py bench/network_requirements.txt
