@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "fatmodel_archive.h"
+#include "pack/readers/catboost/catboost.h"
 #include "pack/readers/onnx_forest/onnx_forest.h"
 
 #define MAX_MODEL_BYTES ((size_t)4 << 30)
@@ -43,8 +44,6 @@ static const struct refusal {
     {0, MAGIC("binf"), OLD_XGBOOST},
     {0, MAGIC("bs64\t"), OLD_XGBOOST},
     {0, MAGIC("booster[0]"), DUMP},
-    {0, MAGIC("CBM1"),
-     "CatBoost's binary .cbm format. Save it with save_model(path, format=\"json\")"},
     {0, MAGIC("\x1f\x8b"), "compressed with gzip. Unpack it first"},
     {0, MAGIC("BZh"), "compressed with bzip2. Unpack it first"},
     {0, MAGIC("\xfd\x37zXZ"), "compressed with xz. Unpack it first"},
@@ -134,7 +133,7 @@ static bool drop_byte_order_mark(struct source *source)
 static bool unknown(struct error *error)
 {
     return fail(error, "not a model that fatmodel knows. It packs LightGBM text, XGBoost JSON and "
-                       "UBJSON, CatBoost JSON, ONNX, StableHLO text and LLVM IR");
+                       "UBJSON, CatBoost JSON and .cbm, ONNX, StableHLO text and LLVM IR");
 }
 
 static bool detect_text(struct bytes bytes, enum model_format *format, struct error *error)
@@ -208,6 +207,8 @@ static bool detect_binary(const struct source *source, enum model_format *format
     unsigned char first = bytes.data[0];
     if (has_at(bytes, 0, MAGIC("BC\xc0\xde")) || has_at(bytes, 0, MAGIC("\xde\xc0\x17\x0b")))
         *format = FORMAT_LLVM;
+    else if (has_at(bytes, 0, MAGIC(CBM_MAGIC)))
+        *format = FORMAT_CBM;
     else if (first == '{' && bytes.data[1] && strchr("iUIlL#", bytes.data[1]))
         *format = FORMAT_XGBOOST_UBJSON;
     else if (is_old_xgboost(bytes))

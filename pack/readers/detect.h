@@ -10,6 +10,7 @@ enum model_format {
     FORMAT_LIGHTGBM,
     FORMAT_FOREST_JSON, /* XGBoost, CatBoost or scikit-learn trees: its keys say which */
     FORMAT_XGBOOST_UBJSON,
+    FORMAT_CBM,
     FORMAT_ONNX_FOREST, /* one tree ensemble and what converters put around it */
     FORMAT_ONNX,        /* any other graph */
     FORMAT_STABLEHLO,

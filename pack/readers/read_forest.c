@@ -46,6 +46,8 @@ static bool read_unchecked(const struct source *source, enum model_format format
         return read_document(source, parse_json_document, forest);
     case FORMAT_XGBOOST_UBJSON:
         return read_document(source, parse_ubjson_document, forest);
+    case FORMAT_CBM:
+        return read_cbm(source, forest);
     case FORMAT_ONNX_FOREST:
         return read_onnx_forest(source, forest);
     default:

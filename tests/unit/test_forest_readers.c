@@ -151,7 +151,7 @@ TEST(other_formats_are_refused_by_name)
         {BYTES("{\"features_info\":{\"text_features\":[{}]}}"), "text features"},
         {BYTES("{\"fatmodel_sklearn\":2}"), "newer fatmodel"},
         {BYTES("{\"a\":1}"), "not an XGBoost or CatBoost model"},
-        {BYTES("CBM1\0"), "format=\"json\""},
+        {BYTES("CBM1\0"), "truncated"},
         {BYTES("\x1f\x8b\x08"), "gzip"},
         {BYTES("PK\3\4"), "zip"},
         {BYTES("\x89HDF\r\n"), "Keras"},
@@ -202,7 +202,7 @@ static void check_truncations(const char *path)
 TEST(a_truncated_file_is_called_truncated)
 {
     glob_t found;
-    REQUIRE(glob("tests/fixtures/forests/*/*.{txt,json,ubj}", GLOB_BRACE, NULL, &found) == 0,
+    REQUIRE(glob("tests/fixtures/forests/*/*.{txt,json,ubj,cbm}", GLOB_BRACE, NULL, &found) == 0,
             "run this from the project's root");
     for (size_t i = 0; i < found.gl_pathc; i++)
         check_truncations(found.gl_pathv[i]);

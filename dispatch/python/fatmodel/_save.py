@@ -96,7 +96,7 @@ def save(model: Any, path: Path, iterations: Iterations) -> Iterations:
     elif _is_a(model, "xgboost", "Booster"):
         path.write_bytes(model.save_raw("ubj"))
     elif _is_a(model, "catboost", "CatBoost"):
-        model.save_model(str(path), format="json")
+        model.save_model(str(path))
     elif _is_a(model, "onnx", "ModelProto"):
         path.write_bytes(model.SerializeToString())
     elif _is_a(model, "jax.export", "Exported"):

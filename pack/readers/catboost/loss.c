@@ -1,7 +1,9 @@
 /* The prediction is that of predict_proba for a classifier, and of predict for the rest. */
+#include <math.h>
 #include <string.h>
 
 #include "pack/readers/catboost/parts.h"
+#include "pack/readers/common/iterations.h"
 #include "pack/readers/common/known.h"
 #include "pack/readers/common/labels.h"
 #include "pack/readers/common/members.h"
@@ -97,7 +99,7 @@ static const struct family *family_of_object(json_object *object)
     return NULL;
 }
 
-bool catboost_read_loss(json_object *info, struct catboost_model *model, struct forest *forest)
+static bool read_loss(json_object *info, struct catboost_model *model, struct forest *forest)
 {
     struct error *error = model->source->error;
     json_object *classes = member(info, "class_params");
@@ -132,4 +134,50 @@ bool catboost_read_loss(json_object *info, struct catboost_model *model, struct 
         (family->classifies ? read_classes(classes, model, &forest->signature.classes)
                             : !has_classes || read_outputs(classes, model));
     return ok || fail_in(error, "class_params: ");
+}
+
+/* [scale, [bias, ...]]; older files have one bias, or neither. A class that training never saw
+ * scores minus infinity. */
+static bool read_scale_and_bias(json_object *pair, const struct catboost_model *model,
+                                struct forest *forest)
+{
+    double *bias = arena_array(model->source->arena, (size_t)model->n_outputs, sizeof *bias);
+    if (!(forest->bias = bias))
+        return fail_memory(model->source->error);
+    for (int32_t i = 0; model->outputs && i < model->n_outputs; i++)
+        bias[i] = -INFINITY;
+    bool ok = !pair || (list_length(pair) == 2 &&
+                        json_number(json_object_array_get_idx(pair, 0), AS_DOUBLE, &forest->scale));
+    json_object *listed = ok && pair ? json_object_array_get_idx(pair, 1) : NULL;
+    size_t n_listed = list_length(listed);
+    ok = ok && (n_listed == 0 || n_listed == (size_t)model->n_values);
+    for (int32_t i = 0; ok && i < model->n_values; i++) {
+        double *value = &bias[model->outputs ? model->outputs[i] : i];
+        *value = 0;
+        if (n_listed)
+            ok = json_number(json_object_array_get_idx(listed, (size_t)i), AS_DOUBLE, value);
+        else if (listed && !json_object_is_type(listed, json_type_array))
+            ok = json_number(listed, AS_DOUBLE, value);
+    }
+    return ok || fail(model->source->error, "`scale_and_bias` is not a scale and %d biases",
+                      model->n_values);
+}
+
+bool catboost_read_outputs(json_object *info, json_object *scale_and_bias,
+                           struct catboost_model *model, struct forest *forest, int64_t *n_trees)
+{
+    if (!read_loss(info, model, forest) || !read_scale_and_bias(scale_and_bias, model, forest))
+        return false;
+    forest->n_outputs = model->n_outputs;
+    forest->rounds_input = true;
+    forest->margin_use = MARGIN_ADDS_TO_RAW;
+    forest->signature.library = "CatBoost";
+    return choose_iterations(model->source, NO_BEST_ITERATION, n_trees);
+}
+
+bool catboost_check_release(json_object *info, struct error *error)
+{
+    static const char tag[] = "tags/v";
+    const char *release = strstr(member_text(info, "catboost_version_info"), tag);
+    return check_release("catboost", release ? parse_release(release + strlen(tag)) : 0, error);
 }
