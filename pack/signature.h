@@ -80,7 +80,7 @@ struct signature {
     bool unseen_label_is_error;                  /* otherwise it is a missing value */
     bool absent_is_missing;                      /* in a sparse matrix; otherwise it is zero */
     bool gives_probabilities;
-    unsigned row_traits; /* FM_TRAIT_ARRAYS_AS_FLOAT32 to FM_TRAIT_COLUMNS_AS_FLOAT32 */
+    unsigned row_traits; /* the FM_TRAIT_ values that have no member of their own */
     bool takes_base_margin;
     struct labels classes;
     /* LightGBM keeps a list for each category column of the training frame, but not which column

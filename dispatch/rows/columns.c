@@ -65,11 +65,11 @@ fm_status fmr_table_rules(const fm_encoder *encoder, const enum holds *holds, st
             !(encoder->traits & FM_TRAIT_SPLITS_ON_CODES))
             continue;
         if (fm_feature_flags(encoder->model, feature) & FM_COLUMN_CATEGORICAL ||
-            encoder->traits & FM_TRAIT_OWN_CODES) {
+            encoder->traits & (FM_TRAIT_OWN_CODES | FM_TRAIT_CATEGORY_NEEDS_LABELS)) {
             struct quoted_text name = fmr_column_name(encoder, feature);
             status = fm_fail(error, FM_ERR_UNSUPPORTED,
                              "column %s has a category type, but the model holds no labels for it; "
-                             "pass the codes that it was trained on, as numbers",
+                             "pass the codes or values that it was trained on, as numbers",
                              name.text);
         }
     }

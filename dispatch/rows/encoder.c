@@ -9,7 +9,7 @@ static const struct {
     unsigned traits;
 } implied_by_format_1[] = {
     {"LightGBM", NULL, FM_TRAIT_ARRAYS_AS_FLOAT32 | FM_TRAIT_SPLITS_ON_CODES},
-    {"XGBoost", NULL, FM_TRAIT_SPLITS_ON_CODES},
+    {"XGBoost", NULL, FM_TRAIT_SPLITS_ON_CODES | FM_TRAIT_CATEGORY_NEEDS_LABELS},
     {"XGBoost", "multi:softmax", FM_TRAIT_PREDICTS_CLASS},
     {"XGBoost", "binary:hinge", FM_TRAIT_PREDICTS_CLASS},
     {"XGBoost", "binary:logistic", FM_TRAIT_MULTILABEL},

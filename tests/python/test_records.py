@@ -220,6 +220,13 @@ def test_a_file_without_labels_takes_a_categorys_own_codes(packed):
     same(packed(text.encode()).predict(frame), lightgbm.Booster(model_str=text).predict(frame))
 
 
+def test_xgboost_would_read_a_category_for_numbers_as_its_codes(packed):
+    frame = pd.DataFrame({"size": np.arange(N_ROWS) % 3 * 10})
+    model = packed(xgboost.XGBRegressor(**XGBOOST).fit(frame, frame["size"]))
+    with pytest.raises(TypeError, match="'size' has a category type"):
+        model.predict(frame.astype("category"))
+
+
 def test_lightgbms_classes_do_not_round_objects_but_its_booster_does(packed):
     rows = 2.0**24 + np.arange(N_ROWS).reshape(-1, 1) % 4
     estimator = lightgbm.LGBMRegressor(**LIGHTGBM).fit(rows, rows[:, 0] % 2)

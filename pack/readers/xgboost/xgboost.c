@@ -118,8 +118,8 @@ bool read_xgboost(const struct document *document, struct forest *forest)
     forest->rounds_input = forest->sums_in_float = true;
     forest->margin_use = MARGIN_REPLACES_INITIAL;
     forest->signature.library = "XGBoost";
-    forest->signature.row_traits |=
-        FM_TRAIT_SPLITS_ON_CODES | FM_TRAIT_ARRAYS_AS_FLOAT32 | FM_TRAIT_COLUMNS_AS_FLOAT32;
+    forest->signature.row_traits |= FM_TRAIT_SPLITS_ON_CODES | FM_TRAIT_ARRAYS_AS_FLOAT32 |
+                                    FM_TRAIT_COLUMNS_AS_FLOAT32 | FM_TRAIT_CATEGORY_NEEDS_LABELS;
     forest->signature.unseen_label_is_error = forest->signature.absent_is_missing = true;
     return model && read_sizes(learner, forest, source->error) &&
            xgboost_read_objective(source, learner, release, forest) &&
