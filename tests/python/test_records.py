@@ -17,6 +17,7 @@ import pyarrow as pa
 import pytest
 import scipy.sparse
 import xgboost
+from fatmodel import lleaves
 from sklearn import ensemble
 
 N_ROWS = 300
@@ -234,6 +235,15 @@ def test_lightgbms_classes_do_not_round_objects_but_its_booster_does(packed):
         model = packed(library)
         for given in rows.astype(object), [*rows.tolist(), [None]], scipy.sparse.dok_matrix(rows):
             same(model.predict(given), library.predict(given))
+
+
+def test_the_lleaves_drop_in_rounds_no_integers_as_lleaves_does_not(tmp_path):
+    rows = 2**30 + np.arange(N_ROWS).reshape(-1, 1) % 4
+    estimator = lightgbm.LGBMRegressor(**LIGHTGBM).fit(rows * 1.0, rows[:, 0] % 2)
+    estimator.booster_.save_model(tmp_path / "m.txt")
+    model = lleaves.Model(tmp_path / "m.txt")
+    model.compile()
+    same(model.predict(rows), estimator.predict(rows * 1.0))
 
 
 def test_xgboost_rounds_a_large_integer_once(packed, cli, tmp_path):
