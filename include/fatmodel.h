@@ -105,7 +105,7 @@ enum {
     FM_TRAIT_MULTILABEL = 1024,         /* a row can be of several classes */
     FM_TRAIT_OWN_THRESHOLD = 2048,      /* the likeliest class is not always the library's answer */
     FM_TRAIT_OBJECTS_AS_FLOAT64 = 1 << 13,    /* an array of Python objects is not rounded */
-    FM_TRAIT_COLUMNS_AS_FLOAT32 = 1 << 14,    /* a frame's integers go straight to float32 */
+    FM_TRAIT_COLUMNS_AS_FLOAT32 = 1 << 14,    /* int64 columns go straight to float32 */
     FM_TRAIT_BASE_MARGIN = 1 << 15,           /* fm_predict_with_margin takes offsets */
     FM_TRAIT_CATEGORY_NEEDS_LABELS = 1 << 16, /* also in a column that was trained on numbers */
 };

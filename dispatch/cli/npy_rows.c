@@ -1,6 +1,7 @@
 #include "dispatch/cli/npy_rows.h"
 
 #include <inttypes.h>
+#include <math.h>
 #include <stdlib.h>
 
 #include "dispatch/cli/cli.h"
@@ -37,13 +38,15 @@ static float integer_as_float32(const struct rows *rows, ptrdiff_t i)
 /* Makes rows of integers into dense float64 rows in `numbers`. */
 static void widen_integers(const fm_model *model, struct rows *rows, double *numbers)
 {
-    bool rounds = fm_row_traits(model) & FM_TRAIT_ARRAYS_AS_FLOAT32;
+    unsigned traits = fm_row_traits(model);
     ptrdiff_t width = (ptrdiff_t)fm_n_features(model);
     for (ptrdiff_t row = 0; row < (ptrdiff_t)rows->count; row++) {
         for (ptrdiff_t column = 0; column < width; column++) {
             ptrdiff_t i = row * rows->row_stride + column * rows->column_stride;
-            numbers[row * width + column] = rounds ? integer_as_float32(rows, i)
-                                                   : fm_element_value(rows->dtype, rows->values, i);
+            double value = fm_element_value(rows->dtype, rows->values, i);
+            bool rounds = traits & FM_TRAIT_ARRAYS_AS_FLOAT32 ||
+                          (traits & FM_TRAIT_COLUMNS_AS_FLOAT32 && fabs(value) > 0x1p53);
+            numbers[row * width + column] = rounds ? integer_as_float32(rows, i) : value;
         }
     }
     *rows = (struct rows){numbers, FM_F64, rows->count, width, 1, NULL};

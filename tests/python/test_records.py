@@ -246,11 +246,17 @@ def test_the_lleaves_drop_in_rounds_no_integers_as_lleaves_does_not(tmp_path):
     same(model.predict(rows), estimator.predict(rows * 1.0))
 
 
-def test_xgboost_rounds_a_large_integer_once(packed, cli, tmp_path):
+@pytest.mark.parametrize(
+    "estimator",
+    [xgboost.XGBRegressor(**XGBOOST), catboost.CatBoostRegressor(**CATBOOST)],
+    ids=["xgboost", "catboost"],
+)
+def test_a_large_integer_is_rounded_as_often_as_in_the_library(estimator, packed, cli, tmp_path):
     rows = 2**60 + np.arange(N_ROWS).reshape(-1, 1) % 8 * 2**36 + 1  # just above float32's ties
-    estimator = xgboost.XGBRegressor(**XGBOOST).fit(rows, np.arange(N_ROWS) % 8)
+    estimator.fit(rows, np.arange(N_ROWS) % 8)
     model, want, frame = packed(estimator), estimator.predict(rows), pd.DataFrame({"a": rows[:, 0]})
-    for given in rows, rows.tolist(), frame, pl.from_pandas(frame), pl.from_pandas(frame[:8]):
+    same(model.predict(rows.tolist()), estimator.predict(rows.tolist()))
+    for given in rows, frame, pl.from_pandas(frame), pl.from_pandas(frame[:8]):
         same(model.predict(given), want[: len(given)])
     np.save(tmp_path / "rows.npy", rows)
     cli("predict", tmp_path / "m.fatm", tmp_path / "rows.npy", "-o", tmp_path / "out.npy")

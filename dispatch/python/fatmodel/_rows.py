@@ -39,12 +39,15 @@ class Schema:
         self.takes_own_codes = bool(facts["traits"] & TRAIT_OWN_CODES)
         self._rounds = facts["traits"] & TRAIT_ARRAYS_AS_FLOAT32 and not as_lleaves
         self.rounds_columns = bool(facts["traits"] & TRAIT_COLUMNS_AS_FLOAT32)
-        self.widens_objects = bool(facts["traits"] & TRAIT_OBJECTS_AS_FLOAT64)
+        self._widens_objects = bool(facts["traits"] & TRAIT_OBJECTS_AS_FLOAT64)
         self._by_position = as_lleaves
 
-    def float_type(self, dtype: np.dtype[Any]) -> Any:
+    def float_type(self, dtype: np.dtype[Any], was_list: bool = False) -> Any:
         """What the library turns an array of this type into."""
-        return np.float32 if self._rounds and dtype != np.float64 else np.float64
+        if dtype == np.float64 or (dtype.kind == "O" and self._widens_objects and not was_list):
+            return np.float64
+        is_column = dtype.kind in "iu" and self.rounds_columns and not was_list
+        return np.float32 if self._rounds or is_column else np.float64
 
     def match(self, headings: Sequence[Any]) -> Sequence[int]:
         """Each feature's position among a frame's columns."""
@@ -108,8 +111,7 @@ class ArrayRows(Rows):
         if array.dtype.kind not in "biufO" and array.dtype.name != "bfloat16":
             raise TypeError(f"rows must hold numbers, not {array.dtype}{_LABELS_HINT}")
         self._array = array
-        is_widened = schema.widens_objects and array.dtype == object and not was_list
-        self._dtype = np.float64 if is_widened else schema.float_type(array.dtype)
+        self._dtype = schema.float_type(array.dtype, was_list)
         self.count = len(array)
         self.in_place = (
             array.dtype in (np.float32, np.float64)

@@ -170,6 +170,7 @@ bool catboost_read_outputs(json_object *info, json_object *scale_and_bias,
         return false;
     forest->n_outputs = model->n_outputs;
     forest->rounds_input = true;
+    forest->signature.row_traits |= FM_TRAIT_COLUMNS_AS_FLOAT32;
     forest->margin_use = MARGIN_ADDS_TO_RAW;
     forest->signature.library = "CatBoost";
     return choose_iterations(model->source, NO_BEST_ITERATION, n_trees);
