@@ -133,6 +133,12 @@ def test_signature(cli, pack, name, library, features, classes):
         ("xgboost/vector.json", '"split_type":[0', '"split_type":[1', "no set of categories"),
         ("catboost/symmetric.json", "Logloss", "Future", '"Future" is not supported'),
         ("catboost/symmetric.json", "FloatFeature", "EstimatedFeature", "is unknown"),
+        (
+            "catboost/nested.json",
+            'flat_feature_index": 2',
+            'flat_feature_index": 999999',
+            "leaves out",
+        ),
         ("catboost/nested.json", '"value": [', '"value": [1, ', "a scale and 4 biases"),
         ("sklearn/forest.json", '"initial":[0.0', '"initial":[null', "entry 0 of `initial`"),
         ("sklearn/forest.json", "identity", "probit", 'unknown link "probit"'),

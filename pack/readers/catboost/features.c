@@ -6,6 +6,9 @@
 #include "pack/readers/common/labels.h"
 #include "pack/readers/common/object.h"
 
+/* Each costs memory, but nothing in the file. */
+enum { MAX_DROPPED = 1 << 18 };
+
 bool catboost_refuse_features(const char *kind, struct error *error)
 {
     return fail(error,
@@ -111,9 +114,14 @@ static bool make_columns(struct catboost_model *model, struct forest *forest)
 {
     const struct source *source = model->source;
     int64_t count = json_object_get_int64(object_attribute(source->object, "n_features_in_"));
+    int64_t most = count + (int64_t)(model->numbers.count + model->labels.count) + MAX_DROPPED;
     if (!check_features(model, model->numbers, &count) ||
         !check_features(model, model->labels, &count))
         return false;
+    if (count > most)
+        return fail(source->error,
+                    "the file leaves out over %d columns, the limit. Pack the Python object",
+                    MAX_DROPPED);
     if (count < 1 || count > FOREST_MAX_FEATURES)
         return fail(source->error, "the model must list 1 to %d features", FOREST_MAX_FEATURES);
     struct column *columns = arena_array(source->arena, (size_t)count, sizeof *columns);
