@@ -48,6 +48,11 @@ struct tiling {
 enum { SHARE_SLOTS = 1 << 16 };
 bool nest_varies(const struct nest *nest);
 struct tiling choose_tiling(const struct nest *nest, const struct target *target);
+/* Whether a load's lanes lie apart while a reduction's steps are adjacent, so that it can fetch
+ * this many steps at once and transpose them. */
+enum { QUAD = 4 };
+bool loads_transposed(const struct nest *nest, const struct tiling *tiling,
+                      const struct expr *load);
 /* An axis is covered by `count[0]` tiles of its extent, then `count[1]` smaller ones. */
 struct cover {
     int64_t count[2], extent[2];

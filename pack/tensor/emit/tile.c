@@ -117,6 +117,58 @@ static LLVMValueRef number_of(struct emitter *e, fm_dtype dtype, scalar number)
                             register_type(e, dtype));
 }
 
+/* Within each group of four lanes, takes those that `picks` names: 0 to 3 of x, 4 to 7 of y. */
+static LLVMValueRef shuffle_quads(struct tile *t, LLVMValueRef x, LLVMValueRef y,
+                                  const unsigned *picks)
+{
+    LLVMValueRef mask[MAX_LANES];
+    for (unsigned lane = 0; lane < t->lanes; lane++) {
+        unsigned pick = picks[lane % QUAD];
+        mask[lane] = LLVMConstInt(integer_type(t->e, 32),
+                                  pick / QUAD * t->lanes + lane - lane % QUAD + pick % QUAD, false);
+    }
+    return LLVMBuildShuffleVector(t->e->builder, x, y, LLVMConstVector(mask, t->lanes), "");
+}
+
+/* Four adjacent elements, from `back` before its own, for every fourth lane from `first` on. */
+static LLVMValueRef load_quads(struct tile *t, const struct expr *load, size_t cell, int64_t back,
+                               unsigned first, unsigned lanes)
+{
+    struct emitter *e = t->e;
+    if (lanes == QUAD) {
+        LLVMValueRef own = lane_address(t, load, cell, first);
+        return load_elements(e, load->dtype,
+                             element_at(e, load->dtype, own, size_constant(e, -back)), QUAD);
+    }
+    LLVMValueRef mask[MAX_LANES];
+    for (unsigned lane = 0; lane < lanes; lane++)
+        mask[lane] = LLVMConstInt(integer_type(e, 32), lane, false);
+    LLVMValueRef low = load_quads(t, load, cell, back, first, lanes / 2);
+    LLVMValueRef high = load_quads(t, load, cell, back, first + lanes / 2, lanes / 2);
+    return LLVMBuildShuffleVector(e->builder, low, high, LLVMConstVector(mask, lanes), "");
+}
+
+/* One of four unrolled steps, from a transpose of 4 by 4 blocks. LLVM merges what they share. */
+static LLVMValueRef load_transposed(struct tile *t, const struct expr *load, size_t cell)
+{
+    unsigned step = (unsigned)(t->inner[t->nest->n_inner - 1].offset % QUAD);
+    unsigned half = step & 2, odd = 2 * (step & 1);
+    LLVMValueRef pairs[2];
+    for (unsigned i = 0; i < 2; i++) {
+        LLVMValueRef even = load_quads(t, load, cell, step, 2 * i, t->lanes);
+        pairs[i] = shuffle_quads(t, even, load_quads(t, load, cell, step, 2 * i + 1, t->lanes),
+                                 (unsigned[]){half, half + QUAD, half + 1, half + QUAD + 1});
+    }
+    return shuffle_quads(t, pairs[0], pairs[1],
+                         (unsigned[]){odd, odd + 1, odd + QUAD, odd + QUAD + 1});
+}
+
+static bool is_in_whole_quad(const struct tile *t)
+{
+    int last = t->nest->n_inner - 1;
+    return (t->inner[last].offset / QUAD + 1) * QUAD <= t->tiling.inner_unroll[last];
+}
+
 static LLVMValueRef emit_load(struct tile *t, const struct expr *load, size_t cell)
 {
     struct emitter *e = t->e;
@@ -133,6 +185,8 @@ static LLVMValueRef emit_load(struct tile *t, const struct expr *load, size_t ce
     }
     if ((stride == 0 || stride == 1) && (!shift || lanes_of(shift) == 1))
         return load_elements(e, load->dtype, lane_address(t, load, cell, 0), stride ? t->lanes : 1);
+    if (loads_transposed(t->nest, &t->tiling, load) && is_in_whole_quad(t))
+        return load_transposed(t, load, cell);
     LLVMValueRef vector = LLVMGetPoison(with_lanes(register_type(e, load->dtype), t->lanes));
     for (unsigned lane = 0; lane < t->lanes; lane++) {
         LLVMValueRef element = load_elements(e, load->dtype, lane_address(t, load, cell, lane), 1);
@@ -229,6 +283,17 @@ static void prefetch(struct tile *t)
     LLVMBuildStore(e->builder, ahead, t->ahead);
 }
 
+static void emit_inner_loops(struct tile *t, int level);
+
+static void emit_steps(struct tile *t, int level, LLVMValueRef counter, int64_t from, int64_t to)
+{
+    for (int64_t k = from; k < to; k++) {
+        t->inner[level] = (struct position){counter, k};
+        emit_inner_loops(t, level + 1);
+    }
+    t->inner[level] = (struct position){0};
+}
+
 static void emit_inner_loops(struct tile *t, int level)
 {
     const struct nest *nest = t->nest;
@@ -251,11 +316,7 @@ static void emit_inner_loops(struct tile *t, int level)
                             count * sizeof(LLVMValueRef));
     if (counter && t->ahead && level == nest->n_inner - 1)
         prefetch(t);
-    for (int64_t k = 0; k < unroll; k++) {
-        t->inner[level] = (struct position){counter, k};
-        emit_inner_loops(t, level + 1);
-    }
-    t->inner[level] = (struct position){0};
+    emit_steps(t, level, counter, 0, unroll);
     for (size_t i = 0; i < count; i++)
         loop_carry_on(t->e, at_start[i], t->carried[i]);
     if (after) {
@@ -264,7 +325,8 @@ static void emit_inner_loops(struct tile *t, int level)
                          after);
         t->carried = at_start;
     } else if (counter) {
-        emit_loop_end(t->e, counter, unroll, size);
+        emit_loop_end(t->e, counter, unroll, size - size % unroll);
+        emit_steps(t, level, NULL, size - size % unroll, size);
     }
 }
 

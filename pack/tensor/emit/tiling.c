@@ -201,6 +201,27 @@ static struct tiling block_reduction(const struct nest *nest, struct tiling tili
     return search.best;
 }
 
+bool loads_transposed(const struct nest *nest, const struct tiling *tiling, const struct expr *load)
+{
+    int axis = tiling->lane_axis;
+    if (axis < 0 || nest->unrolled || nest->n_inner == 0 || load->kind != EXPR_LOAD ||
+        load->n_operands || fm_dtype_size(load->dtype) != sizeof(float) ||
+        load->access->inner[nest->n_inner - 1] != 1)
+        return false;
+    int64_t lanes = tiling->extents[axis], stride = load->access->strides[axis];
+    return stride != 0 && stride != 1 && lanes >= QUAD && (lanes & (lanes - 1)) == 0;
+}
+
+/* The steps that are left over follow the loop. */
+static void unroll_for_transposes(const struct nest *nest, struct tiling *tiling)
+{
+    int last = nest->n_inner - 1;
+    for (size_t i = 0; i < nest->n_exprs; i++)
+        if (loads_transposed(nest, tiling, nest->exprs[i]) &&
+            nest->inner_sizes[last] >= FEWEST_TRANSPOSED_STEPS && tiling->inner_unroll[last] % QUAD)
+            tiling->inner_unroll[last] = QUAD;
+}
+
 static void unroll_inner_axes(const struct nest *nest, struct tiling *tiling, int64_t room)
 {
     for (int i = nest->n_inner - 1; i >= 0; i--) {
@@ -272,6 +293,8 @@ static struct tiling tile_fixed_nest(const struct nest *nest, const struct targe
     int64_t room =
         machine.soft_fma ? 1 : (worth_code ? UNROLLED_OPS : MAX_UNROLL) / (ops ? ops : 1);
     unroll_inner_axes(nest, &tiling, nest->unrolled ? INT32_MAX : room);
+    if (worth_code)
+        unroll_for_transposes(nest, &tiling);
     if (worth_code && nest->n_axes > 0 && target->vector_bytes)
         plan_prefetch(nest, &tiling);
     return tiling;
