@@ -108,6 +108,27 @@ TEST(products_with_ragged_tiles)
     check_program(make_products);
 }
 
+/* Rows, steps and columns that make loads transposed, with steps left over, and last tiles overlap.
+ */
+static void make_unpacked_products(struct trial *t)
+{
+    static const int64_t sizes[][3] = {{1, 67, 40}, {2, 14, 99}, {1, 40, 91}, {9, 10, 59}};
+    for (int i = 0; i < 4; i++) {
+        int64_t m = sizes[i][0], k = sizes[i][1], n = sizes[i][2];
+        bool transposed = i < 2;
+        struct value *x = random_tensor(t, (struct type){FM_F32, DIMS(m, k)}, false);
+        struct value *y =
+            random_tensor(t, (struct type){FM_F32, transposed ? DIMS(n, k) : DIMS(k, n)}, false);
+        struct dot_dims dims = {.lhs_contract = DIMS(1), .rhs_contract = DIMS(transposed)};
+        output(t, tensor_dot(t->b, x, y, &dims, FM_F32));
+    }
+}
+
+TEST(products_of_unpacked_factors)
+{
+    check_program(make_unpacked_products);
+}
+
 static void make_convolutions(struct trial *t)
 {
     struct value *x = random_tensor(t, (struct type){FM_F32, DIMS(1, 3, 9, 13)}, false);

@@ -179,7 +179,7 @@ static bool build(struct builder *b, int64_t batch, void *context)
     g->sizes[N] = g->fixed ? g->fixed[0] : tensor_symbol(b, "n", 1, MOST_N);
     g->sizes[P] = g->fixed ? g->fixed[1] : tensor_symbol(b, "p", 0, MOST_P);
     g->sizes[TOTAL] = size_add(g->sizes[N], g->sizes[P]);
-    g->sizes[WIDE] = 72;
+    g->sizes[WIDE] = choose(g, 2) ? 72 : 104; /* some vectors and a part */
     g->sizes[NARROW] = 5;
     output(g, input(g, P, N).value);
     struct matrix x = input(g, N, WIDE);

@@ -41,6 +41,7 @@ struct tiling {
      * innermost loop prefetches `prefetch_step` bytes of the next tile's. */
     const struct expr *streamed;
     int64_t prefetch_step;
+    int64_t register_lanes;
     int shared_axis;       /* that threads divide among them, or -1 */
     int64_t element_slots; /* the cost of one turn of all the loops */
 };
@@ -56,6 +57,7 @@ bool loads_transposed(const struct nest *nest, const struct tiling *tiling,
 /* An axis is covered by `count[0]` tiles of its extent, then `count[1]` smaller ones. */
 struct cover {
     int64_t count[2], extent[2];
+    int64_t overlap; /* of the last tile with the one before */
 };
 struct cover cover_axis(const struct nest *nest, const struct tiling *tiling, int axis);
 int64_t nest_work(const struct nest *nest); /* at the upper bounds */

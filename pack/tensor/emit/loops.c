@@ -78,7 +78,7 @@ static void cover_whole_axis(struct tile t, int axis)
             emit_at(t, axis, (struct position){counter, done + k * extent}, extent);
         if (counter)
             emit_loop_end(t.e, counter, extent, span);
-        done += span;
+        done += span - cover.overlap;
     }
 }
 
@@ -91,7 +91,7 @@ static void cover_share(struct tile t, int axis)
         LLVMValueRef end = i ? t.to : emit_smaller(e, t.to, size_constant(e, cover.count[0]));
         tile = emit_loop_from(e, tile);
         LLVMBasicBlockRef after = emit_loop_test(e, emit_below(e, tile, end));
-        int64_t offset = cover.count[0] * (cover.extent[0] - cover.extent[i]);
+        int64_t offset = cover.count[0] * (cover.extent[0] - cover.extent[i]) - i * cover.overlap;
         emit_at(t, axis, (struct position){times(e, tile, cover.extent[i]), offset},
                 cover.extent[i]);
         emit_loop_repeat(e, tile, plus(e, tile, 1), after);

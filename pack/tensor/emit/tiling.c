@@ -144,8 +144,13 @@ struct cover cover_axis(const struct nest *nest, const struct tiling *tiling, in
     int64_t size = nest->sizes[axis], extent = tiling->extents[axis];
     int64_t tiles = divide_up(size, extent), excess = tiles * extent - size;
     if (axis != tiling->lane_axis && excess < tiles)
-        return (struct cover){{tiles - excess, excess}, {extent, extent - 1}};
-    return (struct cover){{size / extent, excess > 0}, {extent, size % extent}};
+        return (struct cover){{tiles - excess, excess}, {extent, extent - 1}, 0};
+    /* LLVM takes a sum of several registers apart into scalars, unless they are a power of two. */
+    int64_t rest = size % extent, last = rest;
+    if (axis == tiling->lane_axis && nest->n_carried && nest->repeatable && !nest->unrolled &&
+        rest > tiling->register_lanes)
+        last = smaller(INT64_C(2) << (63 - __builtin_clzll((uint64_t)rest - 1)), extent);
+    return (struct cover){{size / extent, excess > 0}, {extent, last}, last - rest};
 }
 
 static double total_cost(const struct nest *nest, struct tiling tiling, struct machine machine,
@@ -195,7 +200,7 @@ static struct tiling block_reduction(const struct nest *nest, struct tiling tili
         if (axis >= 0 && axis != nest->tree_axis)
             tiling.extents[axis] = smaller(vectors * machine.lanes, nest->sizes[axis]);
         try_unrolling(&search, tiling, nest->n_axes - 1, MAX_ROW_AXES);
-        if (axis < 0 || tiling.extents[axis] == nest->sizes[axis])
+        if (axis < 0 || 2 * tiling.extents[axis] > nest->sizes[axis])
             break;
     }
     return search.best;
@@ -275,7 +280,8 @@ static int64_t interleaved_lanes(const struct nest *nest, int axis, struct machi
 static struct tiling tile_fixed_nest(const struct nest *nest, const struct target *target)
 {
     struct machine machine = machine_for(nest, target);
-    struct tiling tiling = {.lane_axis = choose_lane_axis(nest, machine)};
+    struct tiling tiling = {.lane_axis = choose_lane_axis(nest, machine),
+                            .register_lanes = machine.lanes};
     for (int axis = 0; axis < nest->n_axes; axis++) {
         int64_t size = nest->sizes[axis];
         tiling.extents[axis] = axis == nest->tree_axis ? size
