@@ -14,12 +14,15 @@ enum { CAPACITY = 1 << 14, POSITION_SHIFT = 22, MARK = 1 << 21 };
 enum { MAX_PARTS = 4096 };     /* of a form written out in full, which bounds every recursion */
 enum { MAX_TRIALS = 1 << 21 }; /* parts evaluated to find exact bounds: some milliseconds */
 enum { TYPICAL_SYMBOL = 64 };
+#define NO_PERIOD (2 * SIZE_OPEN)
 #define HUGE_SIZE 0x1p60 /* bounds stop here */
 
 static struct entry {
     struct size_form form;
     int64_t least, most, typical, parts;
-    unsigned slots, curved; /* the symbols in it, and those in which it may not be linear */
+    unsigned slots; /* the symbols in it */
+    /* It is linear in a symbol that goes in steps of this. n - 8 * floordiv(n, 8) has 8. */
+    int64_t periods[SIZE_MAX_SYMBOLS];
     bool open;
     int64_t bounds[SIZE_MAX_SYMBOLS][2]; /* of its symbols */
 } *table[CAPACITY];
@@ -132,41 +135,59 @@ static struct interval form_interval(const struct size_form *form)
     return sum;
 }
 
-static void take_part(struct entry *entry, int64_t size, unsigned curved)
+static int64_t period_times(int64_t period, int64_t factor)
+{
+    return factor < 1 || period > NO_PERIOD / factor ? NO_PERIOD : period * factor;
+}
+
+static int64_t common_period(int64_t a, int64_t b)
+{
+    return a % b == 0 ? a : b % a == 0 ? b : period_times(a, b);
+}
+
+/* The entry is not linear in the symbols of `curved`, and divides the part by `divisor`. */
+static void take_part(struct entry *entry, int64_t size, unsigned curved, int64_t divisor)
 {
     const struct entry *part = entry_of(size);
     if (!part)
         return;
     entry->slots |= part->slots;
-    entry->curved |= part->curved | (part->slots & curved);
     entry->open |= part->open;
     entry->parts += part->parts;
-    for (int slot = 0; slot < SIZE_MAX_SYMBOLS; slot++)
-        if (part->slots >> slot & 1)
-            memcpy(entry->bounds[slot], part->bounds[slot], sizeof *entry->bounds);
+    for (int slot = 0; slot < SIZE_MAX_SYMBOLS; slot++) {
+        if (!(part->slots >> slot & 1))
+            continue;
+        memcpy(entry->bounds[slot], part->bounds[slot], sizeof *entry->bounds);
+        int64_t period =
+            curved >> slot & 1 ? NO_PERIOD : period_times(part->periods[slot], divisor);
+        entry->periods[slot] = common_period(entry->periods[slot], period);
+    }
 }
 
 static void take_parts(struct entry *entry)
 {
     const struct size_form *form = &entry->form;
     entry->parts = 1;
+    for (int slot = 0; slot < SIZE_MAX_SYMBOLS; slot++)
+        entry->periods[slot] = 1;
     if (form->kind == SIZE_SYMBOL) {
         entry->slots = 1U << form->slot;
         entry->open = form->operands[1] == SIZE_OPEN;
         memcpy(entry->bounds[form->slot], form->operands, sizeof form->operands);
     }
+    bool by_number = form->kind == SIZE_QUOTIENT && !size_varies(form->operands[1]);
     for (int i = 0; i < 2; i++)
-        take_part(entry, form->operands[i], ~0U);
+        take_part(entry, form->operands[i], by_number ? 0 : ~0U, by_number ? form->operands[1] : 1);
     for (const struct size_term *term = form->terms; term < form->terms + form->n_terms; term++)
         for (unsigned i = 0, seen = 0; i < SIZE_MAX_FACTORS; seen |= size_slots(term->factors[i++]))
-            take_part(entry, term->factors[i], seen);
+            take_part(entry, term->factors[i], seen, 1);
 }
 
-/* The step between the values of a symbol that can give an extreme: a linear one's are its ends. */
-static int64_t trial_step(const struct entry *entry, int slot)
+/* An extreme lies within a period of a symbol's ends, so this many values between are skipped. */
+static int64_t skipped_values(const struct entry *entry, int slot)
 {
-    int64_t span = entry->bounds[slot][1] - entry->bounds[slot][0];
-    return entry->curved >> slot & 1 || span == 0 ? 1 : span;
+    int64_t count = entry->bounds[slot][1] - entry->bounds[slot][0] + 1;
+    return count > 2 * entry->periods[slot] ? count - 2 * entry->periods[slot] : 0;
 }
 
 static void try_values(struct entry *entry, int64_t *symbols, int slot)
@@ -177,13 +198,15 @@ static void try_values(struct entry *entry, int64_t *symbols, int slot)
         entry->most = value > entry->most ? value : entry->most;
         return;
     }
-    for (symbols[slot] = entry->bounds[slot][0]; symbols[slot] <= entry->bounds[slot][1];
-         symbols[slot] += trial_step(entry, slot))
+    const int64_t *bounds = entry->bounds[slot];
+    for (symbols[slot] = bounds[0]; symbols[slot] <= bounds[1]; symbols[slot]++) {
+        if (symbols[slot] - bounds[0] == entry->periods[slot])
+            symbols[slot] += skipped_values(entry, slot);
         try_values(entry, symbols, slot + 1);
+    }
 }
 
-/* Intervals miss that n - 8 * floordiv(n, 8) is below 8, so every value is tried if that is quick.
- */
+/* Intervals miss that n - 8 * floordiv(n, 8) is below 8, so values are tried if that is quick. */
 static void find_bounds(struct entry *entry)
 {
     struct interval range = form_interval(&entry->form);
@@ -191,7 +214,7 @@ static void find_bounds(struct entry *entry)
     double trials = (double)entry->parts;
     for (int slot = 0; slot < SIZE_MAX_SYMBOLS; slot++) {
         const int64_t *bounds = entry->bounds[slot];
-        int64_t count = (bounds[1] - bounds[0]) / trial_step(entry, slot) + 1;
+        int64_t count = bounds[1] - bounds[0] + 1 - skipped_values(entry, slot);
         trials *= (double)count;
         symbols[slot] = size_clamp(TYPICAL_SYMBOL, bounds[0], bounds[1]);
     }

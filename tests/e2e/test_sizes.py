@@ -173,6 +173,17 @@ def test_jax_programs_at_any_size(tmp_path, function, shape, dims):
         np.testing.assert_allclose(model(x), function(x), atol=1e-4)
 
 
+def test_a_size_may_be_as_long_as_a_recording(tmp_path):
+    def centred(x):
+        y = jax.lax.reduce_window(x, 0.0, jax.lax.add, (3,), (2,), "SAME")
+        return jax.nn.softmax(y - x.mean())
+
+    options = {"example_args": (floats(9),), "shapes": ("n",), "dims": {"n": (1, 5_000_000)}}
+    model = fatmodel.load(pack(centred, tmp_path / "f.fatm", **options))
+    for x in floats(1), floats(1001):
+        np.testing.assert_allclose(model(x), centred(x), rtol=1e-4)
+
+
 def test_an_op_that_needs_a_number_names_the_size(tmp_path):
     options = {"example_args": (floats(3, 3),), "shapes": ("n, n",), "dims": {"n": (1, 9)}}
     with pytest.raises(fatmodel.PackError, match="the size 'n', which must be fixed"):

@@ -294,3 +294,12 @@ TEST(formulas_keep_their_values_and_bounds)
               size_multiply(symbols[0], 6));
     CU_ASSERT(size_min(total, 19) == total && size_varies(total + 1) && !size_is_valid(total + 1));
 }
+
+TEST(remainders_keep_their_bounds_however_wide_the_symbol)
+{
+    int64_t n = size_symbol(0, "samples", 3, 1 << 30), half = size_divide_up(n, 2);
+    int64_t rest = size_remainder(half, 96);
+    CU_ASSERT(size_least(rest) == 0 && size_most(rest) == 95);
+    CU_ASSERT(size_subtract(size_add(half, size_divide(n, 2)), n) == 0);
+    CU_ASSERT(size_never_above(size_min(n, 100), n));
+}
