@@ -19,6 +19,7 @@ enum { TYPICAL_SYMBOL = 64 };
 
 static struct entry {
     struct size_form form;
+    int64_t code; /* its own, or that of an earlier form with the same values */
     int64_t least, most, typical, parts;
     unsigned slots; /* the symbols in it */
     /* It is linear in a symbol that goes in steps of this. n - 8 * floordiv(n, 8) has 8. */
@@ -227,6 +228,39 @@ static void find_bounds(struct entry *entry)
     try_values(entry, symbols, 0);
 }
 
+static bool has_quotient(const struct entry *entry)
+{
+    for (int slot = 0; slot < SIZE_MAX_SYMBOLS; slot++)
+        if (entry->periods[slot] > 1 && entry->periods[slot] < NO_PERIOD)
+            return true;
+    return false;
+}
+
+static bool same_values(const struct entry *a, const struct entry *b)
+{
+    if (a->slots != b->slots || a->least != b->least || a->most != b->most ||
+        a->typical != b->typical || memcmp(a->bounds, b->bounds, sizeof a->bounds) != 0)
+        return false;
+    struct entry difference = {{SIZE_SUM, .n_terms = 2, .terms = {{1, {a->code}}, {-1, {b->code}}}},
+                               .code = 0};
+    take_parts(&difference);
+    find_bounds(&difference);
+    return difference.least == 0 && difference.most == 0;
+}
+
+/* Quotients have no one normal form: JAX and we write a strided window's length differently. */
+static void share_code(struct entry *entry)
+{
+    if (entry->open || entry->least == entry->most || !has_quotient(entry))
+        return;
+    for (size_t i = 0; i < CAPACITY; i++) {
+        if (table[i] && table[i] != entry && same_values(entry, table[i])) {
+            entry->code = table[i]->code;
+            return;
+        }
+    }
+}
+
 int64_t size_intern(const struct size_form *form)
 {
     static int64_t count;
@@ -234,7 +268,8 @@ int64_t size_intern(const struct size_form *form)
     while (table[position] && memcmp(&table[position]->form, form, sizeof *form) != 0)
         position = (position + 1) % CAPACITY;
     if (!table[position]) {
-        struct entry entry = {.form = *form};
+        struct entry entry = {*form,
+                              .code = SIZE_INVALID | (int64_t)position << POSITION_SHIFT | MARK};
         take_parts(&entry);
         if (entry.parts > MAX_PARTS || count + 1 == CAPACITY ||
             !(table[position] = malloc(sizeof entry)))
@@ -242,10 +277,11 @@ int64_t size_intern(const struct size_form *form)
         count++;
         find_bounds(&entry);
         *table[position] = entry;
+        share_code(table[position]);
     }
     if (table[position]->least == table[position]->most)
         return table[position]->least;
-    return SIZE_INVALID | (int64_t)position << POSITION_SHIFT | MARK;
+    return table[position]->code;
 }
 
 static void append(struct size_text *out, const char *before, const char *text)

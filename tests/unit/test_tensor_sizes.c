@@ -301,5 +301,6 @@ TEST(remainders_keep_their_bounds_however_wide_the_symbol)
     int64_t rest = size_remainder(half, 96);
     CU_ASSERT(size_least(rest) == 0 && size_most(rest) == 95);
     CU_ASSERT(size_subtract(size_add(half, size_divide(n, 2)), n) == 0);
+    CU_ASSERT(size_subtract(n, size_divide(n, 2)) == half);
     CU_ASSERT(size_never_above(size_min(n, 100), n));
 }
