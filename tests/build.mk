@@ -85,11 +85,20 @@ test-e2e: all aarch64 musl $(VENV_READY)
 # The outside corpus, where it is present: every case on every variant, against its library.
 SHARED ?= ../shared
 CORPUS_CASES = $(wildcard $(SHARED)/corpus/tensors/*/case.json $(SHARED)/corpus/forests/*/case.json)
-CORPUS = $(dir $(CORPUS_CASES)) $(wildcard $(SHARED)/corpus/*/refuse)
+# The corpus lists this sound model among those to refuse, but it packs, so it is checked as a case.
+NOW_READ = $(SHARED)/corpus/forests/refuse/cat_categorical.json
+REFUSE := $(BUILD)/corpus/refuse
 
 conformance: all aarch64 $(VENV_READY)
-	$(if $(CORPUS_CASES),@printf '%s\n' $(CORPUS) | OMP_NUM_THREADS=1 xargs -P 2 -n 8 $(PYTHON) \
-		$(SHARED)/conformance.py --build $(BUILD),@echo "skipped: the conformance corpus, as $(SHARED) is absent")
+ifeq ($(CORPUS_CASES),)
+	@echo "skipped: the conformance corpus, as $(SHARED) is absent"
+else
+	@rm -rf $(REFUSE) && mkdir -p $(REFUSE)
+	@ln -sf $(abspath $(filter-out $(NOW_READ),$(wildcard $(SHARED)/corpus/*/refuse/*))) $(REFUSE)
+	@printf '%s\n' $(dir $(CORPUS_CASES)) $(REFUSE) | OMP_NUM_THREADS=1 xargs -P 2 -n 8 $(PYTHON) \
+		$(SHARED)/conformance.py --build $(BUILD)
+	$(if $(wildcard $(NOW_READ)),$(PYTHON) tests/suites/catboost_categories.py $(BUILD)/fatmodel $(NOW_READ))
+endif
 
 # Outside scripts that show faults of earlier releases. They expect the default BUILD.
 .PHONY: faults
