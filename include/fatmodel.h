@@ -108,6 +108,10 @@ enum {
     FM_TRAIT_COLUMNS_AS_FLOAT32 = 1 << 14,    /* int64 columns go straight to float32 */
     FM_TRAIT_BASE_MARGIN = 1 << 15,           /* fm_predict_with_margin takes offsets */
     FM_TRAIT_CATEGORY_NEEDS_LABELS = 1 << 16, /* also in a column that was trained on numbers */
+    /* It answers NaN for a row for which the library raises an error: see fm_feature_allows. */
+    FM_TRAIT_CHECKS_ROWS = 1 << 20,
+    FM_TRAIT_DENSE_ONLY = 1 << 21,       /* the library answers otherwise for a sparse matrix */
+    FM_TRAIT_STATES_THRESHOLD = 1 << 22, /* its own threshold is fm_class_threshold */
 };
 
 /* What a label or a class was in training. Its text is as Python prints it: 7, 0.5, True. */
@@ -129,6 +133,8 @@ FM_API const char *fm_objective(const fm_model *model);
 FM_API size_t fm_n_classes(const fm_model *model);
 FM_API const char *fm_class(const fm_model *model, size_t index);
 FM_API fm_label_kind fm_class_kind(const fm_model *model, size_t index);
+/* Of two classes, the second is the answer where the prediction is above this. */
+FM_API double fm_class_threshold(const fm_model *model);
 /* Returns the name of a count, such as "trees", and stores it; NULL past the last. */
 FM_API const char *fm_fact(const fm_model *model, size_t index, uint64_t *value);
 
@@ -161,9 +167,16 @@ enum {
     /* Its labels are not listed, but hashed. A row holds an integer label below 2^53 as itself, and
      * any label as the double that fm_encode_value gives. With another value, it predicts NaN. */
     FM_COLUMN_HASHED = 16,
+    FM_COLUMN_RESTRICTED = 256, /* some values are errors in the library */
+    FM_COLUMN_NO_GAPS = 512,    /* NaN is one of those */
+    /* The library computes in a column's own type, and the model is packed for this one. */
+    FM_COLUMN_FLOAT32 = 1024,
+    FM_COLUMN_FLOAT64 = 2048,
 };
 
 FM_API unsigned fm_feature_flags(const fm_model *model, size_t feature);
+/* 0 if the library raises an error for a row that holds this value, else 1. */
+FM_API int fm_feature_allows(const fm_model *model, size_t feature, double value);
 /* 1 if the model shows that a label of this hashed feature had this hash in training, else 0. */
 FM_API int fm_knows_label_hash(const fm_model *model, size_t feature, uint32_t hash);
 /* LightGBM keeps labels for each category column of the training frame, in the frame's order, but

@@ -73,6 +73,9 @@ struct fm_signature_header {
     struct fm_list label_choices; /* of fm_label_choice: one for each column, or none */
     struct fm_list sizes;         /* of fm_signature_size; empty unless a size has bounds */
     struct fm_list label_hashes;  /* of lists of ascending uint32_t: one for each column, or none */
+    /* One for each column, or none: a restricted one's ranges, as ascending pairs of doubles. */
+    struct fm_list domains;
+    double class_threshold;
 };
 
 struct fm_signature_size {

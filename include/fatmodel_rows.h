@@ -69,6 +69,7 @@ typedef enum fm_verdict {
     FM_REFUSED_MISSING = 38,   /* the column must have a value */
     FM_REFUSED_NOT_LABEL = 39, /* a hashed label is text or an integer, never a float */
     FM_REFUSED_TOO_LARGE = 48, /* a label that is an integer of more than 64 bits */
+    FM_REFUSED_VALUE = 56,     /* the library raises an error for this number */
 } fm_verdict;
 
 /* Stores what a row holds for this value, unless it is refused. Allocates nothing. */
@@ -162,6 +163,20 @@ struct ArrowArray {
 FM_API fm_status fm_encode_arrow(const fm_encoder *encoder, const struct ArrowSchema *schema,
                                  const struct ArrowArray *batch, size_t first, size_t count,
                                  double *rows, const fm_listener *listener, fm_error *error);
+
+/* ---- Rows that the library would refuse ---- */
+
+/* FM_ERR_UNSUPPORTED for a column of FM_F32 or FM_F64 if the model is packed for the other. */
+FM_API fm_status fm_check_float_type(const fm_model *model, size_t feature, fm_dtype dtype,
+                                     fm_error *error);
+
+/* A model with FM_TRAIT_CHECKS_ROWS answers NaN for such a row. Takes the arguments and the results
+ * of fm_predict_strided. For the first such row, stores its position and returns FM_ERR_ARGUMENT.
+ */
+FM_API fm_status fm_check_answers(const fm_model *model, const void *rows, fm_dtype dtype,
+                                  size_t n_rows, ptrdiff_t row_stride, ptrdiff_t column_stride,
+                                  const double *answers, unsigned flags, size_t *row,
+                                  fm_error *error);
 
 /* ---- Classes ---- */
 

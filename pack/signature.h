@@ -55,16 +55,29 @@ static inline bool labels_are_numbers(const struct labels *labels)
     return labels->count > 0;
 }
 
+/* The numbers low <= x <= high. Either end may be infinite. */
+struct range {
+    double low, high;
+};
+
+struct number_set {
+    size_t count;
+    const struct range *ranges; /* they ascend, and do not overlap */
+    bool has_nan;
+};
+
 struct column {
     const char *name; /* NULL if the library made it up, as "Column_3" */
     bool categorical;
     bool is_dropped; /* it keeps its place in a row, but a table need not have it */
     struct labels labels;
-    bool has_unseen_code;   /* labels.count stands for a label that training never saw */
-    fm_label_choice choice; /* among the signature's frame_categories */
-    bool is_hashed;         /* as FM_COLUMN_HASHED says; it has no labels then */
-    size_t n_hashes;        /* of those labels that the model shows */
-    const uint32_t *hashes; /* ascending */
+    bool has_unseen_code;            /* labels.count stands for a label that training never saw */
+    fm_label_choice choice;          /* among the signature's frame_categories */
+    bool is_hashed;                  /* as FM_COLUMN_HASHED says; it has no labels then */
+    size_t n_hashes;                 /* of those labels that the model shows */
+    const uint32_t *hashes;          /* ascending */
+    const struct number_set *domain; /* other values make the row's answers NaN; NULL for all */
+    fm_dtype float_type;             /* as FM_COLUMN_FLOAT32 says; 0 if either will do */
 };
 
 struct signature {
@@ -83,6 +96,7 @@ struct signature {
     unsigned row_traits; /* the FM_TRAIT_ values that have no member of their own */
     bool takes_base_margin;
     struct labels classes;
+    double class_threshold; /* with FM_TRAIT_STATES_THRESHOLD */
     /* LightGBM keeps a list for each category column of the training frame, but not which column
      * that was. Readers also put those that they can place into `columns`. */
     size_t n_frame_categories;

@@ -79,7 +79,7 @@ static bool take_verdict(struct csv_values *values, const struct csv_record *rec
     if (verdict >= FM_REFUSED)
         return refuse_cell(values, record, feature, fm_verdict_text(verdict));
     note_warning(values, record, feature, verdict == FM_WARN_UNSEEN ? UNSEEN_LABEL : OTHER_WARNING,
-                 fm_verdict_text(verdict));
+                 fmr_verdict_text(values->encoder->model, feature, verdict));
     return true;
 }
 

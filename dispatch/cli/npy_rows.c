@@ -25,6 +25,18 @@ static bool check_rows(const struct npy_array *array, const char *name, size_t n
     return false;
 }
 
+static bool check_type(const fm_model *model, const char *name, fm_dtype dtype)
+{
+    fm_error error = {.size = sizeof error};
+    for (size_t feature = 0; feature < fm_n_features(model); feature++) {
+        if (fm_check_float_type(model, feature, dtype, &error) != FM_OK) {
+            cli_error("%s: %s", name, error.message);
+            return false;
+        }
+    }
+    return true;
+}
+
 /* By way of float64, a large one would be rounded twice. */
 static float integer_as_float32(const struct rows *rows, ptrdiff_t i)
 {
@@ -96,7 +108,8 @@ bool score_npy_rows(FILE *file, const char *name, struct scorer *scorer)
         return false;
     }
     size_t n_features = fm_n_features(scorer->model);
-    if (!check_rows(&array, name, n_features) || !scorer_start(scorer, (size_t)array.shape[0]))
+    if (!check_rows(&array, name, n_features) || !check_type(scorer->model, name, array.dtype) ||
+        !scorer_start(scorer, (size_t)array.shape[0]))
         return false;
 
     size_t block_values = scorer->block_rows * n_features;

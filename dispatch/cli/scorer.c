@@ -154,6 +154,18 @@ static bool write_npy(const struct scorer *scorer, size_t n_rows)
     return true;
 }
 
+static bool check_answers(const struct scorer *scorer, const struct rows *rows)
+{
+    fm_error error = {.size = sizeof error};
+    size_t row = 0;
+    if (fm_check_answers(scorer->model, rows->values, rows->dtype, rows->count, rows->row_stride,
+                         rows->column_stride, scorer->results, scorer->flags, &row,
+                         &error) == FM_OK)
+        return true;
+    cli_error("row %zu: %s", scorer->n_scored + row + 1, error.message);
+    return false;
+}
+
 bool scorer_add(struct scorer *scorer, const struct rows *rows)
 {
     if (scorer->take_rows)
@@ -170,7 +182,8 @@ bool scorer_add(struct scorer *scorer, const struct rows *rows)
         cli_error("cannot predict: %s", fm_status_text(status));
         return false;
     }
-    if (scorer->gives_classes && !choose_classes(scorer, rows->count))
+    if (!check_answers(scorer, rows) ||
+        (scorer->gives_classes && !choose_classes(scorer, rows->count)))
         return false;
     if (scorer->format == FORMAT_CSV)
         write_csv(scorer, rows->count);

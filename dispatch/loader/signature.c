@@ -169,6 +169,25 @@ unsigned fm_feature_flags(const fm_model *model, size_t feature)
     return column_in(model, model->header.columns, feature).flags;
 }
 
+int fm_feature_allows(const fm_model *model, size_t feature, double value)
+{
+    unsigned flags = fm_feature_flags(model, feature);
+    const struct fm_list *list = ITEM(model, model->header.domains, feature, struct fm_list);
+    if (!list || !(flags & FM_COLUMN_RESTRICTED) || isnan(value))
+        return !(flags & FM_COLUMN_NO_GAPS);
+    const double *range = item(model, *list, 0, 2 * sizeof(double));
+    if (!range)
+        return 0;
+    for (size_t left = list->count; left > 1; left -= left / 2)
+        range += range[left / 2 * 2] <= value ? left / 2 * 2 : 0;
+    return range[0] <= value && value <= range[1];
+}
+
+double fm_class_threshold(const fm_model *model)
+{
+    return fm_traits(model) & FM_TRAIT_STATES_THRESHOLD ? model->header.class_threshold : 0.5;
+}
+
 size_t fm_n_labels(const fm_model *model, size_t feature)
 {
     return COUNT(model, column_in(model, model->header.columns, feature).labels, fm_text);

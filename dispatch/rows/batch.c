@@ -50,6 +50,19 @@ static fm_status plan_batch(const fm_encoder *encoder, const struct ArrowSchema 
     return status == FM_OK ? fmr_table_rules(encoder, plan->holds, plan->rules, error) : status;
 }
 
+/* Plain numbers were copied unseen. */
+static fm_status check_column(const struct column_sink *sink, const char *format,
+                              const double *first, size_t count)
+{
+    fm_dtype dtype = strcmp(format, "f") == 0 ? FM_F32 : strcmp(format, "g") == 0 ? FM_F64 : FM_I64;
+    fm_status status = fm_check_float_type(sink->encoder->model, sink->feature, dtype, sink->error);
+    for (size_t i = 0; sink->rule->flags & FM_COLUMN_RESTRICTED && status == FM_OK && i < count;
+         i++)
+        status = fmr_check_held(sink->encoder, sink->feature, sink->row - count + i,
+                                first[i * sink->stride], sink->listener, sink->error);
+    return status;
+}
+
 fm_status fm_encode_arrow(const fm_encoder *encoder, const struct ArrowSchema *schema,
                           const struct ArrowArray *batch, size_t first, size_t count, double *rows,
                           const fm_listener *listener, fm_error *error)
@@ -72,6 +85,8 @@ fm_status fm_encode_arrow(const fm_encoder *encoder, const struct ArrowSchema *s
         if (!fmr_put_arrow(&sink, schema->children[column], batch->children[column],
                            (size_t)batch->offset + first, count))
             status = FM_ERR_ARGUMENT;
+        else
+            status = check_column(&sink, schema->children[column]->format, rows + feature, count);
     }
     free(plan.headings);
     free(plan.columns);

@@ -1,6 +1,8 @@
 /* The class that a classifier's own `predict` answers. */
 #include <stdbool.h>
 
+#include <math.h>
+
 #include "fatmodel_error.h"
 #include "fatmodel_rows.h"
 
@@ -11,6 +13,8 @@ static const char *reason_against(const fm_model *model, unsigned traits)
         return "is not a classifier";
     if (traits & FM_TRAIT_MULTILABEL)
         return "can give a row several classes";
+    if (traits & FM_TRAIT_STATES_THRESHOLD && width == 1 && n_classes == 2)
+        return NULL;
     if (traits & FM_TRAIT_OWN_THRESHOLD)
         return "chooses its class by a threshold of its own";
     if (traits & FM_TRAIT_PREDICTS_CLASS ? width == 1 : width == n_classes)
@@ -48,14 +52,18 @@ fm_status fm_choose_classes(const fm_model *model, const double *predictions, si
         return fm_fail(error, FM_ERR_UNSUPPORTED, "this model %s, so there is no class to answer",
                        reason);
     size_t n_classes = fm_n_classes(model), width = fm_n_outputs(model, 0);
+    double threshold = fm_class_threshold(model);
     for (size_t row = 0; row < n_rows; row++) {
         const double *scores = predictions + row * width;
+        if (traits & FM_TRAIT_CHECKS_ROWS && isnan(*scores))
+            return fm_fail(error, FM_ERR_ARGUMENT,
+                           "the model has refused a row, which has no class");
         if (*scores != *scores && hashes_labels(model))
             return fm_fail(error, FM_ERR_ARGUMENT,
                            "row %llu has no class, since one of its categories is not an integer",
                            (unsigned long long)row);
         if (!(traits & FM_TRAIT_PREDICTS_CLASS))
-            classes[row] = width == n_classes ? highest(scores, width) : *scores > 0.5;
+            classes[row] = width == n_classes ? highest(scores, width) : *scores > threshold;
         else if (*scores >= 0 && *scores < (double)n_classes)
             classes[row] = (size_t)*scores;
         else

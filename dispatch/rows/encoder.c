@@ -71,6 +71,8 @@ static bool make_rule(fm_encoder *encoder, size_t feature)
     struct rule *rule = &encoder->rules[feature];
     rule->feature = feature;
     rule->is_hashed = fm_feature_flags(encoder->model, feature) & FM_COLUMN_HASHED;
+    rule->flags = fm_feature_flags(encoder->model, feature);
+    encoder->all_flags |= rule->flags;
     rule->unseen_code = fm_unseen_code(encoder->model, feature);
     rule->if_unseen =
         encoder->traits & FM_TRAIT_UNSEEN_LABEL_IS_ERROR ? FM_REFUSED_UNSEEN : FM_WARN_UNSEEN;
@@ -151,6 +153,7 @@ static bool index_names(fm_encoder *encoder)
     for (size_t feature = 0; feature < count; feature++)
         encoder->names.is_dropped[feature] =
             fm_feature_flags(encoder->model, feature) & FM_COLUMN_DROPPED;
+    encoder->names.has_dropped = encoder->all_flags & FM_COLUMN_DROPPED;
     return true;
 }
 

@@ -12,6 +12,7 @@ struct rule {
     const struct label_table *labels; /* NULL for plain numbers */
     double unseen_code;
     fm_verdict if_unseen;
+    unsigned flags;
     bool is_category;       /* the rows declare it one, so a label of another type is only unseen */
     fm_label_choice choice; /* n_lists is 0 unless it is in doubt which labels it has */
     bool is_hashed;         /* it has no `labels` then */
@@ -32,7 +33,8 @@ struct frame_list {
 struct fm_encoder {
     const fm_model *model;
     unsigned traits;
-    bool has_doubt; /* about some feature's labels */
+    unsigned all_flags; /* those that any feature has */
+    bool has_doubt;     /* about some feature's labels */
     size_t n_features, n_lists;
     struct rule *rules;
     struct label_table *tables; /* for each feature */
@@ -58,6 +60,17 @@ fm_verdict fmr_encode(const fm_encoder *encoder, const struct rule *rule, const 
 fm_verdict fmr_encode_hashed(const fm_encoder *encoder, const struct rule *rule,
                              const fm_value *value, double *out);
 
+/* Whether the library takes a row that holds this number: as a verdict, and as a report. */
+fm_verdict fmr_judge_held(const fm_model *model, size_t feature, double held);
+fm_status fmr_check_held(const fm_encoder *encoder, size_t feature, size_t row, double held,
+                         const fm_listener *listener, fm_error *error);
+
+/* The flag of a feature that does not take columns of this type. */
+static inline unsigned fmr_other_float(fm_dtype dtype)
+{
+    return dtype == FM_F32 ? FM_COLUMN_FLOAT64 : dtype == FM_F64 ? FM_COLUMN_FLOAT32 : 0;
+}
+
 /* FM_ERR_ARGUMENT unless each feature has one column. `whole` is "frame" or "record". */
 fm_status fmr_check_columns(const fm_encoder *encoder, const fmr_column *columns, const char *whole,
                             fm_error *error);
@@ -65,6 +78,9 @@ fm_status fmr_check_columns(const fm_encoder *encoder, const fmr_column *columns
 /* Passes on a verdict other than FM_TAKEN. Returns FM_ERR_ARGUMENT for a refusal. */
 fm_status fmr_report(const fm_encoder *encoder, const fm_notice *notice,
                      const fm_listener *listener, fm_error *error);
+
+/* fm_verdict_text, as it applies to this feature. */
+const char *fmr_verdict_text(const fm_model *model, size_t feature, fm_verdict verdict);
 
 struct quoted_text {
     char text[96];

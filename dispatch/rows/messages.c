@@ -22,6 +22,8 @@ const char *fm_verdict_text(fm_verdict verdict)
                "training";
     case FM_REFUSED_NOT_LABEL:
         return "is neither text nor of an integer type, as this column's categories must be";
+    case FM_REFUSED_VALUE:
+        return "is not among the categories or within the range that the model takes";
     case FM_REFUSED_UNSEEN:
         return "is not a category that the model knows";
     case FM_REFUSED_NOT_TEXT:
@@ -39,6 +41,13 @@ const char *fm_verdict_text(fm_verdict verdict)
     default:
         return "is not a number";
     }
+}
+
+const char *fmr_verdict_text(const fm_model *model, size_t feature, fm_verdict verdict)
+{
+    if (verdict == FM_WARN_UNSEEN && fm_feature_flags(model, feature) & FM_COLUMN_UNSEEN_CODE)
+        return "is not a category that the model knows, and gets its answer for unknown ones";
+    return fm_verdict_text(verdict);
 }
 
 struct quoted_text fmr_quote(fm_string text)
@@ -86,7 +95,7 @@ void fm_describe_notice(const fm_encoder *encoder, const fm_notice *notice, fm_e
     fm_set_error(message, notice->verdict < FM_REFUSED ? FM_OK : FM_ERR_ARGUMENT,
                  "column %s holds %s%s, which %s", column.text,
                  notice->value->kind == FM_VALUE_OTHER ? "the object " : "", value.text,
-                 fm_verdict_text(notice->verdict));
+                 fmr_verdict_text(encoder->model, notice->feature, notice->verdict));
 }
 
 fm_status fmr_report(const fm_encoder *encoder, const fm_notice *notice,

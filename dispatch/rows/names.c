@@ -112,16 +112,17 @@ static bool are_the_names_in_order(const struct name_index *index, struct headin
     return true;
 }
 
-/* Any value serves a feature that the model has dropped, so it borrows another's column. */
+/* Any value serves a feature that the model has dropped, so it borrows another's column. Its own
+ * may be absent, or of a type that no model takes. */
 static size_t fill_dropped(const struct name_index *index, fmr_column *columns)
 {
     size_t lender = 0, n_filled = 0;
     while (lender < index->count && (index->is_dropped[lender] || columns[lender] == FM_NO_COLUMN))
         lender++;
     for (size_t i = 0; lender < index->count && i < index->count; i++)
-        if (index->is_dropped[i] && columns[i] == FM_NO_COLUMN) {
+        if (index->is_dropped[i]) {
+            n_filled += columns[i] == FM_NO_COLUMN;
             columns[i] = columns[lender];
-            n_filled++;
         }
     return n_filled;
 }
@@ -141,5 +142,5 @@ size_t fmr_names_find(const struct name_index *index, struct headings headings, 
                 n_found++;
             }
     }
-    return n_found < index->count ? n_found + fill_dropped(index, columns) : n_found;
+    return index->has_dropped ? n_found + fill_dropped(index, columns) : n_found;
 }

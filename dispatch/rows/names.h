@@ -13,6 +13,7 @@ struct name_index {
     uint32_t *first, *next; /* chains of names that hash alike: a position plus 1, or 0 */
     bool has_repeats;
     bool *is_dropped; /* for each name; all false at first */
+    bool has_dropped;
 };
 
 /* `stride` bytes apart, so that they can be members of larger records. */

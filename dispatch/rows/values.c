@@ -149,8 +149,8 @@ static fm_verdict encode_number_in_doubt(const fm_encoder *encoder, const struct
     return verdict;
 }
 
-fm_verdict fmr_encode(const fm_encoder *encoder, const struct rule *rule, const fm_value *value,
-                      double *out)
+static fm_verdict encode(const fm_encoder *encoder, const struct rule *rule, const fm_value *value,
+                         double *out)
 {
     if (rule->is_hashed)
         return fmr_encode_hashed(encoder, rule, value, out);
@@ -160,6 +160,25 @@ fm_verdict fmr_encode(const fm_encoder *encoder, const struct rule *rule, const 
     return fmr_is_number(&reading)
                ? encode_number_in_doubt(encoder, rule, value, fmr_number(&reading), out)
                : encode_text_in_doubt(encoder, rule, value, out);
+}
+
+fm_verdict fmr_encode(const fm_encoder *encoder, const struct rule *rule, const fm_value *value,
+                      double *out)
+{
+    if (rule->flags & FM_COLUMN_DROPPED) {
+        *out = 0;
+        return FM_TAKEN;
+    }
+    fm_verdict verdict = encode(encoder, rule, value, out);
+    /* A pipeline may fill the gaps of a hashed column. If not, its domain says so. */
+    if (verdict == FM_REFUSED_MISSING && encoder->traits & FM_TRAIT_CHECKS_ROWS) {
+        *out = NAN;
+        verdict = FM_TAKEN;
+    }
+    if (!(rule->flags & FM_COLUMN_RESTRICTED) || verdict >= FM_REFUSED)
+        return verdict;
+    fm_verdict refusal = fmr_judge_held(encoder->model, rule->feature, *out);
+    return refusal == FM_TAKEN ? verdict : refusal;
 }
 
 fm_verdict fm_encode_value(const fm_encoder *encoder, size_t feature, const fm_value *value,
@@ -176,6 +195,8 @@ unsigned fm_feature_takes(const fm_encoder *encoder, size_t feature)
         return 0;
     const struct rule *rule = &encoder->rules[feature];
     if (rule->is_hashed)
+        return FM_TAKES_LABELS | FM_TAKES_TEXT;
+    if (rule->flags & FM_COLUMN_DROPPED)
         return FM_TAKES_LABELS | FM_TAKES_TEXT;
     if (rule->labels)
         return FM_TAKES_LABELS | (rule->labels->has_text ? FM_TAKES_TEXT : 0) |

@@ -79,11 +79,33 @@ static struct fm_list put_sizes(struct encoder *e, const struct size_spec *specs
     return list;
 }
 
+static uint32_t value_flags(const struct column *column)
+{
+    return (column->domain ? FM_COLUMN_RESTRICTED : 0) |
+           (column->domain && !column->domain->has_nan ? FM_COLUMN_NO_GAPS : 0) |
+           (column->float_type == FM_F32 ? FM_COLUMN_FLOAT32 : 0) |
+           (column->float_type == FM_F64 ? FM_COLUMN_FLOAT64 : 0);
+}
+
+static struct fm_list put_domains(struct encoder *e, const struct signature *s)
+{
+    bool has_any = s->columns && s->row_traits & FM_TRAIT_CHECKS_ROWS;
+    struct fm_list lists = reserve(e, has_any ? s->n_features : 0, sizeof lists);
+    for (size_t i = 0; i < lists.count; i++) {
+        const struct number_set *domain = s->columns[i].domain;
+        struct fm_list list = reserve(e, domain ? domain->count : 0, sizeof(struct range));
+        if (domain && domain->count > 0)
+            store(e, list.offset, domain->ranges, domain->count * sizeof(struct range));
+        store(e, lists.offset + i * sizeof list, &list, sizeof list);
+    }
+    return lists;
+}
+
 static void put_column(struct encoder *e, struct fm_list columns, struct fm_list kind_lists,
                        size_t index, const struct column *column)
 {
     struct fm_signature_column record = {
-        .flags = (column->categorical ? FM_COLUMN_CATEGORICAL : 0) |
+        .flags = value_flags(column) | (column->categorical ? FM_COLUMN_CATEGORICAL : 0) |
                  (labels_are_numbers(&column->labels) ? FM_COLUMN_NUMERIC_LABELS : 0) |
                  (column->is_hashed ? FM_COLUMN_HASHED : 0) |
                  (column->is_dropped ? FM_COLUMN_DROPPED : 0) |
@@ -173,6 +195,8 @@ static void put_signature(struct encoder *e, const struct program *program)
     header.label_hashes = put_label_hashes(e, s);
     header.classes = put_labels(e, &s->classes);
     header.class_kinds = put_kinds(e, &s->classes);
+    header.domains = put_domains(e, s);
+    header.class_threshold = s->class_threshold;
     header.facts = put_facts(e, program);
     put_text(e, ""); /* the loader relies on a last NUL */
     store(e, 0, &header, sizeof header);

@@ -222,6 +222,9 @@ static void put_category_labels(const struct header *h)
                    " * A row holds a label's position in this list. */\n"
                    "static inline const char *const *@_labels(size_t feature)\n{\n");
         any = true;
+        if (columns[i].has_unseen_code)
+            put(h, "    /* Any other label is %zu, and a missing one is NaN. */\n",
+                columns[i].labels.count);
         put(h, "    static const char *const labels_%zu[] = {\n", i);
         put_labels(h, &columns[i].labels);
         put(h, "    if (feature == %zu)\n        return labels_%zu;\n", i, i);

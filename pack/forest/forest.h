@@ -21,11 +21,6 @@ enum {
     FOREST_MAX_NODES = 1 << 26, /* in all trees together */
 };
 
-/* The numbers low <= x <= high. Either end may be infinite. */
-struct range {
-    double low, high;
-};
-
 enum node_kind {
     NODE_LEAF,
     NODE_LESS_EQUAL, /* left if x <= threshold, which is not NaN */

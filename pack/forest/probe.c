@@ -5,6 +5,7 @@
 
 #include "fatmodel_label_hash.h"
 #include "pack/forest/reference.h"
+#include "pack/forest/split.h"
 
 enum { MOST_ROWS = 96, PATHS_A_ROW = 24 };
 
@@ -63,6 +64,13 @@ static void fill_row(const struct forest *forest, double *row, uint64_t *counter
             double x = approach(forest, node, row, counter);
             node = &tree->nodes[node_goes_left(node, x) ? node->left : node->right];
         }
+    }
+    /* Most rows get answers, since NaN would check nothing else. */
+    for (int32_t i = 0; forest->signature.columns && i < forest->n_features; i++) {
+        const struct number_set *domain = forest->signature.columns[i].domain;
+        if (domain && domain->count && !set_has(*domain, row[i]) &&
+            pick(counter, 8 * (uint64_t)forest->n_features))
+            row[i] = domain->ranges[pick(counter, domain->count)].low;
     }
 }
 

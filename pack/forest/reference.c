@@ -164,8 +164,23 @@ static void transform(const struct forest *forest, double *scores)
         make_rising(forest, scores);
 }
 
+static bool is_in_domains(const struct forest *forest, const double *row)
+{
+    for (int32_t i = 0; forest->signature.columns && i < forest->n_features; i++) {
+        const struct number_set *set = forest->signature.columns[i].domain;
+        if (set && !set_has(*set, row[i]))
+            return false;
+    }
+    return true;
+}
+
 void forest_reference(const struct forest *forest, const double *row, unsigned flags, double *out)
 {
+    if (!is_in_domains(forest, row)) {
+        for (size_t i = 0; i < forest_width(forest, flags); i++)
+            out[i] = NAN;
+        return;
+    }
     if (forest->derived && !derived_row_is_valid(forest->derived, row)) {
         for (size_t i = 0; i < forest_width(forest, flags); i++)
             out[i] = NAN;

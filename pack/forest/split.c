@@ -87,6 +87,12 @@ bool split_contains(const struct node *node, double x)
     return false;
 }
 
+bool set_has(struct number_set set, double x)
+{
+    struct node node = {NODE_IN_RANGES, .n_ranges = (int32_t)set.count, .ranges = set.ranges};
+    return isnan(x) ? set.has_nan : split_contains(&node, x);
+}
+
 size_t split_ranges(const struct node *node, struct range *spare, const struct range **ranges)
 {
     if (node->kind == NODE_IN_RANGES) {

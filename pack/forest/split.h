@@ -38,5 +38,6 @@ size_t split_ranges(const struct node *node, struct range *spare, const struct r
 
 /* Whether the number x is in the split's set. */
 bool split_contains(const struct node *node, double x);
+bool set_has(struct number_set set, double x); /* which may be NaN */
 
 #endif

@@ -158,6 +158,7 @@ bool offer_prediction(const struct builder *b, struct tensor_plan *plan, struct 
     words[PREDICT_FIXED] = !plan->has_batch;
     words[PREDICT_FEATURES] = s->n_features;
     words[PREDICT_WIDTH] = s->predict_width;
+    words[PREDICT_RAW_WIDTH] = s->raw_width;
     words[PREDICT_BINARY] = binary;
     words[PREDICT_INPUT_DTYPE] = input->dtype;
     words[PREDICT_OUTPUT_DTYPE] = last->dtype;

@@ -27,6 +27,9 @@ struct tensor_model {
     const char *batch_name;               /* as --dim spells it; NULL if every size has bounds */
     const char *library;                  /* for people; may be NULL */
     const struct tensor_classes *classes; /* NULL, or filled in by `build` */
+    /* NULL, or what the model says of its rows and classes. With a raw_width, the first output
+     * holds raw scores of the last one's type. */
+    const struct signature *rows;
 };
 
 #endif

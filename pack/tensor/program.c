@@ -202,6 +202,8 @@ bool tensor_program(const struct tensor_model *model, const struct source *sourc
         return fail_memory(source->error);
     bool has_batch = model->batch_name;
     *job.plan = (struct tensor_plan){.relaxed = options->relaxed, .has_batch = has_batch};
+    if (model->rows)
+        job.signature = *model->rows;
     job.signature.library = model->library;
     if (!(job.b = build(&job)) || (has_batch && !prove_rows_independent(&job)) ||
         !describe_tensors(job.b, job.plan, &job.signature) || !add_schedule(&job, 1) ||

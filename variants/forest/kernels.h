@@ -106,6 +106,9 @@ void add_tree_leaves(const struct block *block, size_t tree, const uint32_t *lea
 STEP void add_run(const struct block *block, size_t first_tree, struct run run,
                   const uint8_t *exits);
 
+/* Overwrites the answers of the block's rows that are outside a domain. */
+void check_domains(const struct block *block, double *out, size_t width);
+
 double transform_lone_total(const struct forest_tables *tables, double total);
 /* `margins` are the base margins of the block's rows, or NULL. */
 void start_totals(const struct block *block, const double *margins);

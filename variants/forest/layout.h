@@ -64,6 +64,7 @@ enum ability {
     CAN_START_AT_MARGIN = 1 << 23, /* a caller's base margin replaces `initial` */
     CAN_ADD_MARGIN = 1 << 24,      /* or it is added to the raw scores */
     CAN_DERIVE = 1 << 25,          /* the trees test derived features: see derive_layout.h */
+    CAN_CHECK_ROWS = 1 << 26,      /* some columns have a struct domain */
     CAN_REACH = CAN_REACH_8 | CAN_REACH_32 | CAN_REACH_64,
     CAN_SCAN = CAN_SCAN_16 | CAN_SCAN_32 | CAN_SCAN_64 | CAN_SCAN_128,
 };
@@ -213,6 +214,12 @@ struct stage {
 
 /* ---- The whole ---- */
 
+/* A row whose column holds another value has NaN for all its answers. */
+struct domain {
+    uint32_t feature, takes_nan;
+    uint32_t n_ranges, ranges; /* double: both ends of each, ascending; one at least */
+};
+
 enum { TOTAL_SUM, TOTAL_MIN, TOTAL_MAX };
 
 struct forest_tables {
@@ -227,6 +234,8 @@ struct forest_tables {
     uint32_t leaf_ids;      /* int32_t */
     uint32_t linear, terms; /* struct linear_info for each leaf; struct term_info */
     uint32_t initial, bias; /* double for each output; bias is 0 if there is none */
+
+    uint32_t n_domains, domains;
 
     uint32_t nodes_end, roots; /* struct walk_node; a walk_place for each tree */
 

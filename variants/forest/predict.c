@@ -1,5 +1,6 @@
 /* The entry: cuts the rows into blocks, and gives each to the kernel that suits its size. */
 #include "variants/forest/kernels.h"
+#include "variants/forest/transform_kind.h"
 
 /* The packer replaces these with what its forest needs. */
 __attribute__((weak)) const uint32_t forest_abilities = UINT32_MAX, forest_transforms = UINT32_MAX;
@@ -77,6 +78,19 @@ STEP static void score_blocks(const struct forest_tables *tables, const struct f
     }
 }
 
+INLINE void check_rows(const struct forest_tables *tables, const struct fm_rows *rows, double *out,
+                       unsigned flags)
+{
+    bool gives_class = tables->transform == TRANSFORM_ARGMAX && !(flags & FM_CALL_RAW);
+    size_t width = flags & FM_CALL_LEAF ? tables->n_trees : gives_class ? 1 : outputs_of(tables);
+    struct block block = start_block(tables, rows, flags, NULL);
+    for (size_t done = 0; done < rows->count; done += BLOCK_ROWS) {
+        block.rows = (const char *)rows->values + (ptrdiff_t)done * block.row_bytes;
+        block.count = at_most(rows->count - done, BLOCK_ROWS);
+        check_domains(&block, out + done * width, width);
+    }
+}
+
 void fm_forest_predict(const void *data, const struct fm_rows *rows, double *out, unsigned flags,
                        void *scratch)
 {
@@ -85,4 +99,6 @@ void fm_forest_predict(const void *data, const struct fm_rows *rows, double *out
         *out = score_lone_row(start_block(data, rows, flags, scratch), flags & FM_CALL_RAW);
     else
         score_blocks(data, rows, out, flags, scratch);
+    if (can(data, CAN_CHECK_ROWS))
+        check_rows(data, rows, out, flags);
 }

@@ -62,7 +62,9 @@ void fm_tensor_predict(const void *data, const struct fm_rows *rows, double *out
     void *input = base + words[PREDICT_INPUT_OFFSET];
     void **outputs = (void **)(base + words[PREDICT_POINTERS_OFFSET]);
     size_t n_outputs = (size_t)words[PREDICT_N_OUTPUTS];
-    size_t block = (size_t)words[PREDICT_BLOCK], width = (size_t)words[PREDICT_WIDTH];
+    bool raw = words[PREDICT_RAW_WIDTH] && flags & FM_CALL_RAW;
+    size_t block = (size_t)words[PREDICT_BLOCK];
+    size_t width = (size_t)(raw ? words[PREDICT_RAW_WIDTH] : words[PREDICT_WIDTH]);
     for (size_t i = 0; i < n_outputs; i++)
         outputs[i] = base + words[PREDICT_OUTPUT_OFFSETS + i];
 
@@ -79,8 +81,8 @@ void fm_tensor_predict(const void *data, const struct fm_rows *rows, double *out
         const int64_t batch = words[PREDICT_FIXED] ? 1 : (int64_t)count;
         run(data, (const void *[]){input}, outputs, &batch, scratch, NULL);
         for (size_t i = 0; i < count * width; i++)
-            out[first * width + i] =
-                fm_element_value((fm_dtype)words[PREDICT_OUTPUT_DTYPE], outputs[n_outputs - 1],
-                                 (ptrdiff_t)(words[PREDICT_BINARY] ? 2 * i + 1 : i));
+            out[first * width + i] = fm_element_value(
+                (fm_dtype)words[PREDICT_OUTPUT_DTYPE], outputs[raw ? 0 : n_outputs - 1],
+                (ptrdiff_t)(words[PREDICT_BINARY] ? 2 * i + 1 : i));
     }
 }

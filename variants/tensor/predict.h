@@ -10,7 +10,8 @@ enum predict_word {
     PREDICT_FIXED, /* whether the program always runs that many */
     PREDICT_FEATURES,
     PREDICT_WIDTH,
-    PREDICT_BINARY, /* whether the output scores two classes, of which the second is predicted */
+    PREDICT_RAW_WIDTH, /* of the first output, if that holds raw scores; otherwise 0 */
+    PREDICT_BINARY,    /* whether the output scores two classes, of which the second is predicted */
     PREDICT_INPUT_DTYPE,
     PREDICT_OUTPUT_DTYPE,
     PREDICT_INPUT_OFFSET,

@@ -104,6 +104,25 @@ static void plan_kernels(struct planner *planner, const struct plan_options *opt
         plan_derived(planner, planner->flat.source->derived);
 }
 
+static void plan_domains(struct planner *planner, const struct forest *forest)
+{
+    static const struct range nothing = {INFINITY, -INFINITY};
+    struct buffer domains = {0};
+    for (int32_t i = 0; forest->signature.columns && i < forest->n_features; i++) {
+        const struct number_set *set = forest->signature.columns[i].domain;
+        if (!set)
+            continue;
+        size_t count = set->count ? set->count : 1;
+        uint32_t ranges =
+            put_table(planner, set->count ? set->ranges : &nothing, count * sizeof nothing);
+        BUFFER_ADD(&domains, struct domain, (uint32_t)i, set->has_nan, (uint32_t)count, ranges);
+        planner->header.n_domains++;
+        planner->header.abilities |= CAN_CHECK_ROWS;
+    }
+    if (planner->header.n_domains > 0)
+        planner->header.domains = put_buffer(planner, &domains);
+}
+
 static uint32_t reserve(size_t *used, size_t size)
 {
     size_t offset = *used;
@@ -153,6 +172,7 @@ bool plan_forest(const struct forest *forest, const struct plan_options *options
     planner.tables.failed |= !flatten_forest(forest, &planner.arena, &planner.flat);
     if (!planner.tables.failed)
         plan_kernels(&planner, options);
+    plan_domains(&planner, forest);
     arena_release(&planner.arena);
     if (!planner.tables.failed) {
         if (forest->margin_use != MARGIN_REFUSED)
