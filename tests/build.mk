@@ -111,7 +111,8 @@ else
 		$(wildcard $(SHARED)/faults/rows/*.py))
 	@echo "skipped: lleaves_integer_array_changes_answers, which needs lleaves itself"
 	$(PYTHON) $(SHARED)/conformance.py --build $(BUILD) $(SHARED)/faults/graphs/*/
-	PYTHONPATH=$(abspath $(BUILD))/python $(PYTHON) $(SHARED)/faults/run.py $(SHARED)/faults/graphs/*.py
+	PYTHONPATH=$(abspath $(BUILD))/python $(PYTHON) $(SHARED)/faults/run.py $(SHARED)/faults/graphs/*.py \
+		$(SHARED)/faults/pipelines/*.py
 	sh $(SHARED)/faults/cortex_m55/run.sh $(BUILD)/fatmodel
 endif
 
@@ -172,7 +173,7 @@ test-releases: test-oldest $(if $(shell command -v micromamba),test-newest)
 
 test-oldest test-newest: test-%: all python $(RELEASES)/%/ready
 	FATMODEL_BUILD=$(abspath $(BUILD)) OMP_NUM_THREADS=1 $(RELEASES)/$*/bin/python -m pytest \
-		tests/python/test_libraries.py
+		tests/python/test_libraries.py tests/python/test_pipelines_random.py
 	$(if $(wildcard $(RELEASE_FAULT_$*)),PYTHONPATH=$(abspath $(BUILD))/python \
 		$(abspath $(RELEASES))/$*/bin/python $(SHARED)/faults/run.py $(RELEASE_FAULT_$*),\
 		@echo "skipped: $(RELEASE_FAULT_$*), as it is absent")

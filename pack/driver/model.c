@@ -8,19 +8,27 @@
 #include "pack/llvm_ir/program.h"
 #include "pack/readers/detect.h"
 #include "pack/readers/onnx/reader.h"
+#include "pack/readers/pipeline/pipeline.h"
 #include "pack/readers/stablehlo/reader.h"
 #include "pack/tensor/program.h"
 
-/* A SavedModel is a folder. Its main file is what detection can name and give a recipe for. */
+/* A SavedModel and MLflow's model are folders. Their main file is what detection can name and give
+ * a recipe for. */
 static const char *file_to_read(const struct source *source)
 {
-    const char *inside = arena_format(source->arena, "%s/saved_model.pb", source->path);
-    return inside && !access(inside, R_OK) ? inside : source->path;
+    static const char *const names[] = {"MLmodel", "saved_model.pb"};
+    for (size_t i = 0; i < sizeof names / sizeof *names; i++) {
+        const char *inside = arena_format(source->arena, "%s/%s", source->path, names[i]);
+        if (inside && !access(inside, R_OK))
+            return inside;
+    }
+    return source->path;
 }
 
 static bool check_options_apply(const struct source *source, enum model_format format)
 {
-    if (!format_is_forest(format) && source->iterations != ITERATIONS_ALL)
+    if (!format_is_forest(format) && format != FORMAT_PIPELINE &&
+        source->iterations != ITERATIONS_ALL)
         return fail(source->error, "--iterations is for boosted forests, and this is not one");
     if (source->signature_path && format != FORMAT_LLVM)
         return fail(source->error, "--signature is for LLVM IR, and this is not that");
@@ -37,6 +45,16 @@ static bool read_forest_program(const struct source *source, enum model_format f
            forest_program(forest, options, source->arena, program, source->error);
 }
 
+static bool read_pipeline_program(const struct source *source, const struct build_options *options,
+                                  struct program *program)
+{
+    struct pipeline_model model;
+    return read_pipeline(source, &model) &&
+           (model.forest
+                ? forest_program(model.forest, options, source->arena, program, source->error)
+                : tensor_program(&model.graph, source, options, program));
+}
+
 bool read_model(struct source *source, const struct build_options *options, struct program *program)
 {
     enum model_format format;
@@ -51,6 +69,8 @@ bool read_model(struct source *source, const struct build_options *options, stru
         return read_onnx(source, &graph) && tensor_program(&graph, source, options, program);
     case FORMAT_STABLEHLO:
         return read_stablehlo(source, &graph) && tensor_program(&graph, source, options, program);
+    case FORMAT_PIPELINE:
+        return read_pipeline_program(source, options, program);
     case FORMAT_LLVM:
         return llvm_ir_program(source, options, program) &&
                find_unfit_variants(program, source->arena, source->error);

@@ -11,10 +11,17 @@
 #define MAX_MODEL_BYTES ((size_t)4 << 30)
 
 #define MAGIC(text) text, sizeof(text) - 1
+#define THEN_PACK "\n    fatmodel.pack(model, \"model.fatm\")"
+#define LOAD_PICKLE "If you trust it, run in Python:\n    model = joblib.load(PATH)" THEN_PACK
 #define PICKLE                                                                                     \
-    "a Python pickle or joblib file, which is never loaded because that runs code. Load it in "    \
-    "Python and call fatmodel.pack(model, out), save it with its library's save_model, or export " \
-    "it to ONNX"
+    "a Python pickle or joblib file, which is never loaded because that runs code. " LOAD_PICKLE
+#define SKOPS                                                                                      \
+    "a skops file, which holds Python objects. Run in Python:\n    model = skops.io.load(PATH, "   \
+    "trusted=skops.io.get_untrusted_types(file=PATH))  # read that list first" THEN_PACK
+#define MLFLOW                                                                                     \
+    "an MLflow model, which holds Python objects. Run in Python, with the module of its "          \
+    "flavor:\n    model = mlflow.sklearn.load_model(FOLDER)" THEN_PACK
+#define UNPACK ". Unpack it first. It may also be a pickle that joblib compressed. " LOAD_PICKLE
 #define OLD_XGBOOST                                                                                \
     "XGBoost's old binary format. Load it in an XGBoost older than 3.1 and save it as .json or "   \
     ".ubj"
@@ -44,11 +51,11 @@ static const struct refusal {
     {0, MAGIC("binf"), OLD_XGBOOST},
     {0, MAGIC("bs64\t"), OLD_XGBOOST},
     {0, MAGIC("booster[0]"), DUMP},
-    {0, MAGIC("\x1f\x8b"), "compressed with gzip. Unpack it first"},
-    {0, MAGIC("BZh"), "compressed with bzip2. Unpack it first"},
-    {0, MAGIC("\xfd\x37zXZ"), "compressed with xz. Unpack it first"},
+    {0, MAGIC("\x1f\x8b"), "compressed with gzip" UNPACK},
+    {0, MAGIC("BZh"), "compressed with bzip2" UNPACK},
+    {0, MAGIC("\xfd\x37zXZ"), "compressed with xz" UNPACK},
     {0, MAGIC("\x28\xb5\x2f\xfd"), "compressed with zstd. Unpack it first"},
-    {0, MAGIC("\x04\x22\x4d\x18"), "compressed with lz4. Unpack it first"},
+    {0, MAGIC("\x04\x22\x4d\x18"), "compressed with lz4" UNPACK},
     {0, MAGIC(FM_INDEX_NAME "\0"),
      "already a fatmodel archive. Pack the model that it was made from"},
     {257, MAGIC("ustar\0"), "a tar file. Unpack it first"},
@@ -227,6 +234,14 @@ bool detect_format(struct source *source, enum model_format *format)
     if (!drop_byte_order_mark(source))
         return false;
     struct bytes bytes = source->bytes;
+    if (has_at(bytes, 0, MAGIC(PIPELINE_MAGIC))) {
+        *format = FORMAT_PIPELINE;
+        return true;
+    }
+    if (has_at(bytes, 0, MAGIC("PK\x03\x04")) && contains(bytes, "schema.json"))
+        return fail(source->error, "this is " SKOPS);
+    if (has_line(head(bytes, SNIFF_SIZE), "\nflavors:"))
+        return fail(source->error, "this is " MLFLOW);
     if (has_at(bytes, 0, MAGIC("PK\x03\x04")) && contains(bytes, "model.weights."))
         return fail(source->error, "this is a Keras model. " TENSORFLOW);
     for (size_t i = 0; i < sizeof refusals / sizeof *refusals; i++)

@@ -6,6 +6,8 @@
 #include "pack/forest/forest.h"
 #include "pack/source.h"
 
+#define PIPELINE_MAGIC "fatmodel estimator 1\n"
+
 enum model_format {
     FORMAT_LIGHTGBM,
     FORMAT_FOREST_JSON, /* XGBoost, CatBoost or scikit-learn trees: its keys say which */
@@ -14,7 +16,8 @@ enum model_format {
     FORMAT_ONNX_FOREST, /* one tree ensemble and what converters put around it */
     FORMAT_ONNX,        /* any other graph */
     FORMAT_STABLEHLO,
-    FORMAT_LLVM, /* IR as text or bitcode */
+    FORMAT_PIPELINE, /* a scikit-learn estimator, which may turn out to be a forest */
+    FORMAT_LLVM,     /* IR as text or bitcode */
 };
 
 /* How large a model file that starts with these bytes may be. */

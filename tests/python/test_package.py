@@ -94,7 +94,7 @@ def test_what_cannot_be_packed(packed, data, example, tmp_path):
         packed("nowhere.txt")
     with pytest.raises(fatmodel.PackError, match=r"^bytes: "):
         packed((example / "model.txt").read_bytes()[:5000])
-    with pytest.raises(TypeError, match="skl2onnx"):
+    with pytest.raises(fatmodel.PackError, match="Ridge: it is not fitted"):
         packed(Ridge())
     with pytest.raises(TypeError, match="example_args"):
         packed(abs)

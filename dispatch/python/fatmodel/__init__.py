@@ -10,7 +10,7 @@ from fatmodel._binding import Binding
 from fatmodel._errors import ArchiveError, Error, FallbackWarning, NoVariantError, PackError
 from fatmodel._host import Host, host
 from fatmodel._model import Model, load
-from fatmodel._pack import pack
+from fatmodel._pack import export, pack
 from fatmodel._tensors import TensorSpec
 
 __version__: str = _native.version
@@ -25,6 +25,7 @@ __all__ = [
     "NoVariantError",
     "PackError",
     "TensorSpec",
+    "export",
     "host",
     "load",
     "pack",

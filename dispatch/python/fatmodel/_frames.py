@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 # Polars exports an Enum with all its labels, so this few rows are quicker as Python objects.
 _FEW_ROWS = 32
+_NUMPY_NAMES = {"float": "float32", "double": "float64", "boolean": "bool", "bool_": "bool"}
 
 
 class Frame:
@@ -35,6 +36,13 @@ class Frame:
     def records(self, count: int) -> Any:
         return self._table.slice(0, count).to_pylist()
 
+    def types(self) -> list[str]:
+        """Each column's type, with numbers' types named as NumPy does."""
+        return [_type_name(kind) for kind in self._types()]
+
+    def _types(self) -> Any:
+        return self._table.schema.types
+
     def categories(self) -> list[bool]:
         return [str(kind).startswith("dictionary") for kind in self._table.schema.types]
 
@@ -51,6 +59,9 @@ class PolarsFrame(Frame):
 
     def records(self, count: int) -> Any:
         return self._table.head(count).to_dicts()
+
+    def _types(self) -> Any:
+        return self._table.dtypes
 
     def categories(self) -> list[bool]:
         return [str(kind).startswith(("Categorical", "Enum")) for kind in self._table.dtypes]
@@ -108,8 +119,17 @@ class PandasFrame(Frame):
     def records(self, count: int) -> Any:
         return self._table.head(count).to_dict("records")
 
+    def _types(self) -> Any:
+        return self._table.dtypes.tolist()
+
     def categories(self) -> list[bool]:
         return [kind.name == "category" for kind in self._table.dtypes]
+
+
+def _type_name(kind: Any) -> str:
+    is_numpy = isinstance(kind, np.dtype)  # whose names are slow to make
+    name = (kind.type.__name__ if is_numpy else str(kind)).lower().removesuffix("[pyarrow]")
+    return _NUMPY_NAMES.get(name, name)
 
 
 def _vector(values: Any) -> NDArray[Any]:

@@ -150,7 +150,7 @@ class Model:
         if margins is not None:
             margins = self._margins(margins, rows.count)
         if (rows.in_place or 0 < rows.count <= 8) and flags != PREDICT_LEAF:
-            return self._predict_slab(rows.read(0, rows.count), flags, n_jobs, margins)
+            return self._predict_slab(rows.read(0, rows.count), flags, n_jobs, margins, 0)
         is_vector = width == 1 and flags != PREDICT_LEAF
         result = np.empty(
             rows.count if is_vector else (rows.count, width),
@@ -158,15 +158,16 @@ class Model:
         )
         for start, stop in rows.slabs(self.n_features + width):
             part = None if margins is None else margins[start:stop]
-            result[start:stop] = self._predict_slab(rows.read(start, stop), flags, n_jobs, part)
+            slab = rows.read(start, stop)
+            result[start:stop] = self._predict_slab(slab, flags, n_jobs, part, start)
         return result
 
     def _predict_slab(
-        self, slab: Any, flags: int, n_jobs: int | None, margins: Any
+        self, slab: Any, flags: int, n_jobs: int | None, margins: Any, start: int
     ) -> NDArray[Any]:
-        result = self._native.predict(slab, flags, n_jobs, margins)
+        result = self._native.predict(slab, flags, n_jobs, margins, start)
         if result is None:  # misaligned, or in the other byte order
-            result = self._native.predict(slab.astype(np.float64), flags, n_jobs, margins)
+            result = self._native.predict(slab.astype(np.float64), flags, n_jobs, margins, start)
         assert result is not None
         return result
 
@@ -174,7 +175,8 @@ class Model:
         self, X: Any, n_jobs: int | None = None, *, base_margin: Any = None
     ) -> NDArray[np.float64]:
         """A classifier's probabilities, with a column for each class: two for a binary one."""
-        if self._facts["traits"] & TRAIT_PREDICTS_CLASS and self._facts["widths"][PREDICT_RAW] > 1:
+        _, raw_width, n_trees = self._facts["widths"]
+        if self._facts["traits"] & TRAIT_PREDICTS_CLASS and raw_width > 1 and n_trees:
             return _softmax(self.predict(X, raw_score=True, n_jobs=n_jobs, base_margin=base_margin))
         if not (self._facts["traits"] & TRAIT_PROBABILITIES or self.objective == "reg:logistic"):
             raise ValueError(

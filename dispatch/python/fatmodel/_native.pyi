@@ -18,6 +18,7 @@ class _Description(TypedDict):
     counts: tuple[tuple[str, int], ...]
     classes: _Labels
     has_labels: bool
+    column_flags: int
     hashes_labels: bool
     inputs: tuple[_Tensor, ...]
     outputs: tuple[_Tensor, ...]
@@ -48,8 +49,9 @@ class Model:
     def sizes(self) -> tuple[tuple[str, int, int], ...]: ...
     def set_threads(self, count: int, /) -> None: ...
     def predict(
-        self, rows: object, flags: int, n_jobs: int | None, base_margin: Any, /
+        self, rows: object, flags: int, n_jobs: int | None, base_margin: Any, first_row: int = 0, /
     ) -> NDArray[Any] | None: ...
+    def check_floats(self, codes: tuple[int, ...], /) -> None: ...
     def run(self, arrays: tuple[object, ...], /) -> Any: ...
 
 class Binding:

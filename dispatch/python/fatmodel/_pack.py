@@ -8,7 +8,10 @@ from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from fatmodel._errors import PackError
+from fatmodel._estimator import is_estimator, save_estimator
 from fatmodel._examples import example_flags
 from fatmodel._save import Iterations, describe, export_jax, save
 from fatmodel._torch import is_torch_model, save_torch
@@ -22,12 +25,14 @@ NO_PACKER = (
 _CANNOT_START = 127
 
 
-def run_packer(source: Path, label: str, out: Path, flags: list[str]) -> None:
+def run_packer(
+    source: Path, label: str, out: Path, flags: list[str], command: str = "pack"
+) -> None:
     """Messages call the source `label`."""
     if not PACKER.exists():
         raise PackError(NO_PACKER)
     done = subprocess.run(
-        [PACKER, "pack", *flags, "-o", _not_a_flag(out), _not_a_flag(source)],
+        [PACKER, command, *flags, "-o", _not_a_flag(out), _not_a_flag(source)],
         stdin=subprocess.DEVNULL,
         capture_output=True,
         encoding="utf-8",
@@ -43,7 +48,7 @@ def run_packer(source: Path, label: str, out: Path, flags: list[str]) -> None:
     if done.returncode != 0:
         raise PackError(message)
     if message:
-        warnings.warn(message, stacklevel=3)
+        warnings.warn(message, stacklevel=4)
 
 
 def _not_a_flag(path: Path) -> str:
@@ -74,13 +79,64 @@ def pack(
     or gives their least and greatest values, as in {"seq": (1, 512)}.
     `relaxed` lets processors without FMA run faster, but give other last bits. `signature` is
     the file that describes a model in LLVM IR. `example_rows` is a few rows of the training
-    frame, which show labels that a saved forest lacks.
+    frame, which show labels that a saved forest lacks, and a pipeline's float32 columns.
     """
-    if shapes is not None and example_args is None and not is_torch_model(model_or_path):
-        raise TypeError("shapes describes example_args, which are missing")
-    flags = ["--relaxed"] if relaxed else []
+    flags = []
     if variants is not None:
         flags += ["--variants", variants if isinstance(variants, str) else ",".join(variants)]
+    _compile(
+        "pack",
+        flags,
+        model_or_path,
+        Path(out),
+        iterations=iterations,
+        example_args=example_args,
+        shapes=shapes,
+        dims=dims,
+        relaxed=relaxed,
+        signature=signature,
+        example_rows=example_rows,
+    )
+    return Path(out)
+
+
+def export(
+    model_or_path: Any,
+    folder: str | os.PathLike[str],
+    *,
+    target: str,
+    name: str,
+    cpu: str | None = None,
+    features: str | None = None,
+    **options: Any,
+) -> Path:
+    """Writes NAME.o and NAME.h into the folder, as `fatmodel export` does. Returns the first.
+
+    It takes the models that `pack` does, and its options but for `variants`.
+    """
+    choices = {"target": target, "name": name, "cpu": cpu, "features": features}
+    flags = [f"--{key}={value}" for key, value in choices.items() if value is not None]
+    _compile("export", flags, model_or_path, Path(folder), **options)
+    return Path(folder, f"{name}.o")
+
+
+def _compile(
+    command: str,
+    flags: list[str],
+    model_or_path: Any,
+    out: Path,
+    *,
+    iterations: Iterations = None,
+    example_args: Sequence[Any] | None = None,
+    shapes: Any = None,
+    dims: Mapping[str, int | tuple[int, int]] | None = None,
+    relaxed: bool = False,
+    signature: str | os.PathLike[str] | None = None,
+    example_rows: Any = None,
+) -> None:
+    if shapes is not None and example_args is None and not is_torch_model(model_or_path):
+        raise TypeError("shapes describes example_args, which are missing")
+    flags = [*flags, "--relaxed"] if relaxed else list(flags)
     if signature is not None:
         flags += ["--signature", os.fspath(signature)]
 
@@ -94,6 +150,9 @@ def pack(
             label = getattr(model_or_path, "__name__", type(model_or_path).__name__)
             if is_torch_model(model_or_path):
                 dims = save_torch(model_or_path, source, example_args, shapes, dims or {})
+            elif example_args is None and is_estimator(model_or_path):
+                iterations = save_estimator(model_or_path, source, iterations, example_rows)
+                example_rows = None if isinstance(example_rows, np.ndarray) else example_rows
             elif example_args is None:
                 iterations = save(model_or_path, source, iterations)
                 if facts := describe(model_or_path, example_rows):
@@ -108,5 +167,4 @@ def pack(
             flags += ["--dim", f"{name}={text}"]
         if iterations is not None:
             flags += ["--iterations", str(iterations)]
-        run_packer(source, label, Path(out), flags)
-    return Path(out)
+        run_packer(source, label, out, flags, command)

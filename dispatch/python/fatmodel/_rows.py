@@ -13,9 +13,13 @@ from numpy.typing import NDArray
 
 from fatmodel import _native
 from fatmodel._constants import (
+    COLUMN_FLOAT32,
+    COLUMN_FLOAT64,
+    DTYPES,
     TRAIT_ABSENT_IS_MISSING,
     TRAIT_ARRAYS_AS_FLOAT32,
     TRAIT_COLUMNS_AS_FLOAT32,
+    TRAIT_DENSE_ONLY,
     TRAIT_OBJECTS_AS_FLOAT64,
     TRAIT_OWN_CODES,
 )
@@ -40,7 +44,13 @@ class Schema:
         self._rounds = facts["traits"] & TRAIT_ARRAYS_AS_FLOAT32 and not as_lleaves
         self.rounds_columns = bool(facts["traits"] & TRAIT_COLUMNS_AS_FLOAT32)
         self._widens_objects = bool(facts["traits"] & TRAIT_OBJECTS_AS_FLOAT64)
+        self.is_dense_only = bool(facts["traits"] & TRAIT_DENSE_ONLY)
+        self.minds_floats = bool(facts["column_flags"] & (COLUMN_FLOAT32 | COLUMN_FLOAT64))
         self._by_position = as_lleaves
+
+    def check_floats(self, types: Sequence[str]) -> None:
+        """A pipeline's steps round in the type of each feature's column."""
+        self.native.check_floats(tuple(DTYPES.get(name, 0) for name in types))
 
     def float_type(self, dtype: np.dtype[Any], was_list: bool = False) -> Any:
         """What the library turns an array of this type into."""
@@ -110,6 +120,8 @@ class ArrayRows(Rows):
         _check_shape(array.shape, schema.n_features)
         if array.dtype.kind not in "biufO" and array.dtype.name != "bfloat16":
             raise TypeError(f"rows must hold numbers, not {array.dtype}{_LABELS_HINT}")
+        if schema.minds_floats and not was_list:
+            schema.check_floats([array.dtype.name] * schema.n_features)
         self._array = array
         self._dtype = schema.float_type(array.dtype, was_list)
         self.count = len(array)
@@ -179,6 +191,11 @@ class SparseRows(Rows):
             _check_shape(matrix.shape, schema.n_features)
         if matrix.dtype.kind not in "biuf":
             raise TypeError(f"rows must hold real numbers, not {matrix.dtype}")
+        if schema.is_dense_only or schema.minds_floats:
+            raise TypeError(
+                "this pipeline is packed for dense rows, and its steps treat a sparse matrix "
+                "differently; pass rows.toarray() if it was trained on dense rows"
+            )
         self._matrix = matrix.tocsr()
         self._absent = np.nan if schema.absent_is_missing else 0.0
         self._dtype = schema.float_type(matrix.dtype)
@@ -205,6 +222,9 @@ class FrameRows(Rows):
         self._frame = frame
         self._schema = schema
         self._positions = schema.match(frame.headings)
+        if schema.minds_floats:
+            types = frame.types()
+            schema.check_floats([types[at] for at in self._positions])
         self._is_plain = not schema.has_labels
         self.count = frame.count
 

@@ -15,7 +15,7 @@ Iterations = int | Literal["best", "all"] | None
 _FOREST_LIBRARIES = ("lightgbm", "xgboost", "catboost", "sklearn")
 
 
-def _is_a(model: object, module: str, name: str) -> bool:
+def is_a(model: object, module: str, name: str) -> bool:
     return isinstance(model, getattr(sys.modules.get(module), name, ()))
 
 
@@ -23,14 +23,20 @@ def _library(kind: type) -> str:
     return kind.__module__.partition(".")[0]
 
 
-def _overrides(part: Any) -> list[dict[str, str]]:
+def is_forest(model: Any) -> bool:
+    boosters = ("lightgbm", "LGBMModel"), ("xgboost", "XGBModel"), ("catboost", "CatBoost")
+    return any(is_a(model, *booster) for booster in boosters) or _sklearn.is_forest(model)
+
+
+def overrides(part: Any, *, only_code: bool = False) -> list[dict[str, str]]:
     """What the object, or a class of the user's, puts in front of the library's own attributes."""
     kinds = type(part).__mro__
     return [
         {"by": getattr(owner, "__name__", "the object"), "name": name}
         for place, owner in enumerate((part, *kinds))
         if owner is part or _library(owner) not in _FOREST_LIBRARIES
-        for name in getattr(owner, "__dict__", ())
+        for name, value in getattr(owner, "__dict__", {}).items()
+        if not only_code or callable(value) or hasattr(value, "__get__")
         if any(_library(kind) in _FOREST_LIBRARIES and name in vars(kind) for kind in kinds[place:])
     ]
 
@@ -50,7 +56,7 @@ def describe(model: Any, example_rows: Any) -> str | None:
         "library": _library(base),
         "version": sys.modules[_library(base)].__version__,
         "class": base.__name__,
-        "overrides": [override for part in parts for override in _overrides(part)],
+        "overrides": [override for part in parts for override in overrides(part)],
         "attributes": {name: plain(v) for name, v in attributes.items() if np.isscalar(v)},
         "categories": [list(getattr(kind, "categories", ())) for kind in types],
     }
@@ -60,7 +66,7 @@ def describe(model: Any, example_rows: Any) -> str | None:
 def _save_lightgbm(model: Any, path: Path, iterations: Iterations) -> Iterations:
     # The file does not record the best iteration, but by default it ends there.
     ends_at_best = iterations in (None, "best")
-    booster = model.booster_ if _is_a(model, "lightgbm", "LGBMModel") else model
+    booster = model.booster_ if is_a(model, "lightgbm", "LGBMModel") else model
     text = booster.model_to_string(None if ends_at_best else -1)
     if hasattr(model, "classes_"):
         end = "\nend of trees\n"
@@ -87,21 +93,21 @@ def save(model: Any, path: Path, iterations: Iterations) -> Iterations:
     """Writes `path`. Returns the --iterations to pack it with, which None leaves to the model."""
     if isinstance(model, bytes | bytearray):
         path.write_bytes(model)
-    elif _is_a(model, "lightgbm", "LGBMModel") or _is_a(model, "lightgbm", "Booster"):
+    elif is_a(model, "lightgbm", "LGBMModel") or is_a(model, "lightgbm", "Booster"):
         return _save_lightgbm(model, path, iterations)
-    elif _is_a(model, "xgboost", "XGBModel"):
+    elif is_a(model, "xgboost", "XGBModel"):
         path.write_bytes(model.get_booster().save_raw("ubj"))
         if iterations is None and model.get_booster().attr("best_iteration"):
             return "best"
-    elif _is_a(model, "xgboost", "Booster"):
+    elif is_a(model, "xgboost", "Booster"):
         path.write_bytes(model.save_raw("ubj"))
-    elif _is_a(model, "catboost", "CatBoost"):
+    elif is_a(model, "catboost", "CatBoost"):
         model.save_model(str(path))
-    elif _is_a(model, "onnx", "ModelProto"):
+    elif is_a(model, "onnx", "ModelProto"):
         path.write_bytes(model.SerializeToString())
-    elif _is_a(model, "jax.export", "Exported"):
+    elif is_a(model, "jax.export", "Exported"):
         path.write_text(model.mlir_module(), "utf-8")
-    elif _is_a(model, "sklearn.base", "BaseEstimator"):
+    elif is_a(model, "sklearn.base", "BaseEstimator"):
         path.write_bytes(_sklearn.dump(model))
     elif callable(model):
         raise TypeError("packing a JAX function needs example_args: a tuple of its arguments")

@@ -2,6 +2,7 @@
 
 import json
 import numbers
+import sys
 from typing import Any
 
 import numpy as np
@@ -14,23 +15,27 @@ _NO_CHILD = -1
 _FAMILIES = ("DecisionTree", "RandomForest", "ExtraTrees", "GradientBoosting")
 
 
-def dump(estimator: Any) -> bytes:
-    """The fitted estimator as a model file. Raises ValueError for what cannot be packed exactly."""
-    kind = type(estimator).__name__
+def _family(estimator: Any, families: tuple[str, ...]) -> Any:
     own = [base for base in type(estimator).__mro__ if base.__module__.startswith("sklearn.")]
-    base = next((b for b in own if b.__name__.removeprefix("Hist").startswith(_FAMILIES)), None)
-    if base is None:
-        raise TypeError(
-            f"cannot pack a {kind}: of scikit-learn's estimators, trees, forests and gradient "
-            "boosting pack directly; convert others with skl2onnx and pack that"
-        )
+    return next((b for b in own if b.__name__.removeprefix("Hist").startswith(families)), None)
+
+
+def is_forest(estimator: Any) -> bool:
+    """Whether its trees alone give its answers."""
+    return _family(estimator, _FAMILIES) is not None
+
+
+def dump(estimator: Any) -> bytes:
+    """The fitted trees as a model file. Raises ValueError for what cannot be packed exactly."""
+    kind = type(estimator).__name__
+    base = _family(estimator, (*_FAMILIES, "IsolationForest"))
     if not hasattr(estimator, "n_features_in_"):
         raise ValueError(f"this {kind} is not fitted")
     names = getattr(estimator, "feature_names_in_", [None] * estimator.n_features_in_)
     document: Document = {
         "fatmodel_sklearn": 1,
         "objective": kind,
-        "parameters": base._get_param_names(),  # type: ignore[attr-defined]
+        "parameters": base._get_param_names(),
         "columns": [{"name": name} for name in names],
         "classes": _classes(estimator),
     }
@@ -39,6 +44,8 @@ def dump(estimator: Any) -> bytes:
         document |= _histogram_boosting(estimator)
     elif base.__name__.startswith("GradientBoosting"):
         document |= _boosting(estimator)
+    elif base.__name__ == "IsolationForest":
+        document |= _isolation(estimator)
     else:
         document |= _forest(getattr(estimator, "estimators_", [estimator]), document["classes"])
     return json.dumps(document, separators=(",", ":"), default=np.ndarray.tolist).encode()
@@ -115,6 +122,31 @@ def _forest(members: list[Any], classes: list[Any] | None) -> Document:
         "trees_per_round": 1,
         "trees": [_tree(tree, _forest_values(tree, classes)) for tree in trees],
     }
+
+
+def _isolation(estimator: Any) -> Document:
+    """A leaf's value is the depth that it stands for."""
+    trees = []
+    for at, member in enumerate(estimator.estimators_):
+        depths = estimator._decision_path_lengths[at] + estimator._average_path_length_per_tree[at]
+        trees.append(_tree(member.tree_, depths[:, None] - 1.0))
+        if estimator._max_features != estimator.n_features_in_:
+            features = np.maximum(member.tree_.feature, 0)
+            trees[-1]["feature"] = estimator.estimators_features_[at][features]
+    return {
+        "float32_input": True,
+        "fields": _fields(estimator.estimators_[0].tree_),
+        "link": "identity",
+        "initial": [0],
+        "trees_per_round": 1,
+        "trees": trees,
+    }
+
+
+def usual_depth(isolation: Any) -> float:
+    """What an IsolationForest divides the sum of a row's depths by."""
+    average = sys.modules["sklearn.ensemble._iforest"]._average_path_length
+    return float(len(isolation.estimators_) * average([isolation._max_samples])[0])
 
 
 def _link(estimator: Any) -> str:

@@ -104,7 +104,8 @@ PyObject *model_describe(PyObject *object, PyObject *unused)
     const struct model *self = (struct model *)object;
     const fm_model *model = self->model;
     // clang-format off
-    return Py_BuildValue("{sN sN sN sN sN sN sI sn s(nnn) sN sN sN sN}",
+    return Py_BuildValue("{sI sN sN sN sN sN sN sI sn s(nnn) sN sN sN sN}",
+        "column_flags", self->column_flags,
         "has_labels", PyBool_FromLong(has_labels(model)),
         "hashes_labels", PyBool_FromLong(hashes_labels(model)),
         "variant", text_or_none(fm_variant(model)),

@@ -64,6 +64,8 @@ static PyObject *model_new(PyTypeObject *type, PyObject *arguments, PyObject *ke
     fm_status status = is_path
                            ? fm_open(bytes, &options, &self->model, &error)
                            : fm_open_memory(bytes, (size_t)size, &options, &self->model, &error);
+    for (size_t i = 0; status == FM_OK && i < fm_n_features(self->model); i++)
+        self->column_flags |= fm_feature_flags(self->model, i);
     if (status == FM_OK && read_tensors(self))
         return &self->base;
     Py_DECREF(&self->base);
@@ -103,6 +105,7 @@ static PyMethodDef methods[] = {
     {"has_doubt", model_has_doubt, METH_NOARGS, NULL},
     {"warn_of_codes", model_warn_of_codes, METH_O, NULL},
     {"choose_classes", model_choose_classes, METH_O, NULL},
+    {"check_floats", model_check_floats, METH_O, NULL},
     {"names", model_names, METH_NOARGS, NULL},
     {"labels", model_labels, METH_NOARGS, NULL},
     {"predict", (PyCFunction)(void (*)(void))model_predict, METH_FASTCALL, NULL},

@@ -20,6 +20,7 @@ struct model {
     fm_model *model;
     void *spare_scratch; /* guarded by the GIL; NULL while a call has it */
     fm_encoder *encoder;
+    unsigned column_flags; /* those that any feature has */
     unsigned char *warned; /* for each feature */
 
     struct crew *crew; /* NULL for one thread */
@@ -68,6 +69,7 @@ PyObject *model_warn_of_codes(PyObject *object, PyObject *keywords);
 PyObject *model_choose_classes(PyObject *object, PyObject *predictions);
 PyObject *model_names(PyObject *object, PyObject *unused);
 PyObject *model_labels(PyObject *object, PyObject *unused);
+PyObject *model_check_floats(PyObject *object, PyObject *codes);
 PyObject *model_predict(PyObject *object, PyObject *const *arguments, Py_ssize_t count);
 PyObject *model_run(PyObject *object, PyObject *arrays);
 PyObject *model_sizes(PyObject *object, PyObject *unused);

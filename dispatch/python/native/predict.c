@@ -47,9 +47,28 @@ static bool is_interrupted(void *thread_state)
     return raised;
 }
 
-static PyObject *predict_rows(struct model *self, const struct rows *rows, unsigned flags,
-                              size_t max_threads)
+struct call {
+    unsigned flags;
+    size_t max_threads;
+    size_t first_row; /* among the caller's, for messages */
+};
+
+static bool check_answers(const fm_model *model, const struct rows *rows, const double *out,
+                          struct call call)
 {
+    fm_error error;
+    error.size = sizeof error;
+    size_t row = 0;
+    if (fm_check_answers(model, rows->values, rows->dtype, rows->count, rows->row_stride,
+                         rows->column_stride, out, call.flags, &row, &error) == FM_OK)
+        return true;
+    PyErr_Format(PyExc_ValueError, "row %zu: %s", call.first_row + row, error.message);
+    return false;
+}
+
+static PyObject *predict_rows(struct model *self, const struct rows *rows, struct call call)
+{
+    unsigned flags = call.flags;
     Py_ssize_t width = (Py_ssize_t)fm_n_outputs(self->model, flags);
     PyObject *shape = width == 1 && !(flags & FM_PREDICT_LEAF)
                           ? PyLong_FromSize_t(rows->count)
@@ -65,13 +84,14 @@ static PyObject *predict_rows(struct model *self, const struct rows *rows, unsig
     PyThreadState *thread = PyEval_SaveThread();
     struct stop stop = {.is_wanted = is_interrupted, .context = thread};
     fm_status status =
-        predict_unless_stopped(self->model, rows, out, flags, scratch, max_threads, &stop);
+        predict_unless_stopped(self->model, rows, out, flags, scratch, call.max_threads, &stop);
     PyEval_RestoreThread(thread);
     return_scratch(self, scratch);
-    if (status == FM_OK && !stop.has_happened)
+    if (status == FM_OK && !stop.has_happened && check_answers(self->model, rows, out, call))
         return result;
     Py_DECREF(result);
-    return stop.has_happened ? NULL : raise_status(status, fm_status_text(status));
+    return stop.has_happened || status == FM_OK ? NULL
+                                                : raise_status(status, fm_status_text(status));
 }
 
 static PyObject *predict_record(struct model *self, PyObject *record, unsigned flags)
@@ -90,36 +110,49 @@ static PyObject *predict_record(struct model *self, PyObject *record, unsigned f
                         .count = 1,
                         .row_stride = (ptrdiff_t)n_features,
                         .column_stride = 1};
-    return predict_rows(self, &rows, flags, 1);
+    return predict_rows(self, &rows, (struct call){flags, 1, 0});
 }
 
 /* `margins` is None, or a dense float64 array with a value for each raw score. */
 static PyObject *predict_with_margins(struct model *self, struct rows *rows, PyObject *margins,
-                                      unsigned flags, size_t max_threads)
+                                      struct call call)
 {
     Py_buffer view;
     if (margins == Py_None)
-        return predict_rows(self, rows, flags, max_threads);
+        return predict_rows(self, rows, call);
     if (PyObject_GetBuffer(margins, &view, PyBUF_SIMPLE) != 0)
         return NULL;
     rows->base_margin = view.buf;
     size_t size = rows->count * fm_n_outputs(self->model, FM_PREDICT_RAW) * sizeof(double);
     PyObject *result = (size_t)view.len == size
-                           ? predict_rows(self, rows, flags, max_threads)
+                           ? predict_rows(self, rows, call)
                            : PyErr_Format(PyExc_ValueError, "base_margin does not fit the rows");
     PyBuffer_Release(&view);
     return result;
 }
 
-/* predict(rows, flags, n_jobs, base_margin) */
+/* check_floats(a dtype's code for each feature) */
+PyObject *model_check_floats(PyObject *object, PyObject *codes)
+{
+    fm_error error = {.size = sizeof error};
+    for (Py_ssize_t i = 0; i < PyTuple_Size(codes); i++)
+        if (fm_check_float_type(((struct model *)object)->model, (size_t)i,
+                                (fm_dtype)PyLong_AsLong(PyTuple_GetItem(codes, i)),
+                                &error) != FM_OK)
+            return PyErr_Format(PyExc_TypeError, "%s", error.message);
+    return PyErr_Occurred() ? NULL : Py_NewRef(Py_None);
+}
+
+/* predict(rows, flags, n_jobs, base_margin[, first_row]). With the last, the rows are a slab whose
+ * types have been checked. */
 PyObject *model_predict(PyObject *object, PyObject *const *arguments, Py_ssize_t count)
 {
     struct model *self = (struct model *)object;
-    if (count != 4)
-        return PyErr_Format(PyExc_TypeError, "predict takes 4 arguments, not %zd", count);
+    if (count != 4 && count != 5)
+        return PyErr_Format(PyExc_TypeError, "predict takes 4 or 5 arguments, not %zd", count);
     unsigned flags = (unsigned)PyLong_AsLong(arguments[1]);
-    size_t max_threads = 0;
-    if (PyErr_Occurred() || !parse_n_jobs(arguments[2], &max_threads))
+    struct call call = {flags, 0, count == 5 ? PyLong_AsSize_t(arguments[4]) : 0};
+    if (PyErr_Occurred() || !parse_n_jobs(arguments[2], &call.max_threads))
         return NULL;
     if (PyDict_CheckExact(arguments[0]) && arguments[3] == Py_None &&
         fm_n_outputs(self->model, flags) > 0)
@@ -134,8 +167,9 @@ PyObject *model_predict(PyObject *object, PyObject *const *arguments, Py_ssize_t
         return Py_NewRef(Py_None);
     }
     struct rows rows;
-    PyObject *result = view_as_rows(&view, self->model, &rows)
-                           ? predict_with_margins(self, &rows, arguments[3], flags, max_threads)
+    PyObject *result = view_as_rows(&view, self->model, &rows) &&
+                               (count == 5 || !(self->column_flags & fmr_other_float(rows.dtype)))
+                           ? predict_with_margins(self, &rows, arguments[3], call)
                            : Py_NewRef(Py_None);
     PyBuffer_Release(&view);
     return result;

@@ -9,7 +9,8 @@
 static const char predicting_methods[] =
     "predict predict_proba predict_log_proba decision_function inplace_predict _predict "
     "_base_predict _raw_predict _raw_predict_init _predict_iterations _validate_X_predict "
-    "_preprocess_X _check_X _get_iteration_range _process_predict_input_data";
+    "_preprocess_X _check_X _get_iteration_range _process_predict_input_data "
+    "score_samples _score_samples _compute_score_samples _compute_chunked_score_samples";
 
 bool load_object(struct source *source)
 {

@@ -22,7 +22,8 @@ struct model {
 
 /* Those of the estimators in releases up to 1.10. Each is either read or only steers training. */
 static const char known_parameters[] =
-    "alpha bootstrap categorical_features ccp_alpha class_weight criterion early_stopping init "
+    "alpha bootstrap categorical_features ccp_alpha class_weight contamination criterion "
+    "early_stopping init "
     "interaction_cst l2_regularization learning_rate loss max_bins max_depth max_features max_iter "
     "max_leaf_nodes max_samples min_impurity_decrease min_samples_leaf min_samples_split "
     "min_weight_fraction_leaf monotonic_cst n_estimators n_iter_no_change n_jobs oob_score "
