@@ -74,6 +74,10 @@ bench-csv: all python $(BENCH_VENV_READY)
 bench-rows: python $(BENCH_VENV_READY)
 	$(BENCH_PYTHON) bench/rows.py
 
+.PHONY: bench-pipelines
+bench-pipelines: all python $(BENCH_VENV_READY)
+	$(BENCH_PYTHON) bench/pipelines.py
+
 .PHONY: bench-catboost
 bench-catboost: all python $(BENCH_VENV_READY)
 	$(BENCH_PYTHON) bench/catboost_categories.py --cache $(BENCH_CACHE)
