@@ -59,7 +59,11 @@ static fm_verdict encode_label(const struct rule *rule, const fm_value *value, d
 {
     if (rule->labels->may_be_cut && is_beyond_64_bits(value))
         return FM_REFUSED_TOO_LARGE;
-    int32_t code = fmr_labels_find(rule->labels, value);
+    /* Where nothing may be missing, an empty cell can only be the empty label. */
+    bool is_empty_label =
+        rule->flags & FM_COLUMN_NO_GAPS && value->kind == FM_VALUE_CELL && value->text.length == 0;
+    int32_t code = fmr_labels_find(
+        rule->labels, is_empty_label ? &(fm_value){FM_VALUE_TEXT, .text = value->text} : value);
     if (code == AMBIGUOUS_LABEL)
         return FM_REFUSED_AMBIGUOUS;
     if (code != NO_LABEL) {

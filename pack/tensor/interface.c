@@ -1,5 +1,6 @@
 #include "pack/tensor/interface.h"
 
+#include <string.h>
 #include <xxhash.h>
 
 #include "pack/tensor/passes/rows.h"
@@ -127,47 +128,91 @@ static bool fixed_rows_are_independent(const struct builder *b, int64_t count)
     return count == 1 || (rows.axes && find_rows(&b->graph, &rows));
 }
 
+/* Several inputs make a row only if the reader has described them as columns. */
+static bool inputs_make_rows(const struct signature *s)
+{
+    bool fit = s->n_inputs == 1 || (s->n_inputs > 1 && s->columns);
+    for (const struct tensor_spec *input = s->inputs; input < s->inputs + s->n_inputs; input++)
+        fit = fit && (input->rank == 2 || (input->rank == 1 && s->columns)) &&
+              input->shape[0] == s->inputs->shape[0] && tensor_spec_bytes(input, 1);
+    return fit;
+}
+
+static void describe_inputs(struct program *program, int64_t block, uint64_t *words)
+{
+    const struct signature *s = &program->signature;
+    for (const struct tensor_spec *input = s->inputs; input < s->inputs + s->n_inputs; input++) {
+        words[INPUT_DTYPE] = input->dtype;
+        words[INPUT_WIDTH] = input->rank == 2 ? (uint64_t)input->shape[1] : 1;
+        words[INPUT_OFFSET] = take_scratch(program, tensor_spec_bytes(input, block));
+        words += INPUT_WORDS;
+    }
+}
+
 static bool can_predict(const struct builder *b, const struct signature *s)
 {
     const struct tensor_spec *input = s->inputs, *last = &s->outputs[s->n_outputs - 1];
-    if (s->n_sizes || s->n_inputs != 1 || input->rank != 2 || !tensor_spec_bytes(input, 1) ||
-        !tensor_spec_bytes(last, 1))
+    if (s->n_sizes || !inputs_make_rows(s) || !tensor_spec_bytes(last, 1))
         return false;
     int64_t count = input->shape[0];
     return count == 1 || (last->rank > 0 && last->shape[0] == count &&
                           (count == FM_BATCH || fixed_rows_are_independent(b, count)));
 }
 
-bool offer_prediction(const struct builder *b, struct tensor_plan *plan, struct program *program)
+/* Returns how many words that takes. `words` may be NULL. */
+static size_t describe_domains(const struct signature *s, uint64_t *words)
+{
+    size_t count = 0;
+    for (size_t i = 0; s->columns && i < s->n_features; i++) {
+        const struct number_set *domain = s->columns[i].domain;
+        if (domain && words) {
+            words[count + DOMAIN_COLUMN] = i;
+            words[count + DOMAIN_HAS_NAN] = domain->has_nan;
+            words[count + DOMAIN_N_RANGES] = domain->count;
+            for (size_t k = 0; k < domain->count; k++)
+                memcpy(words + count + DOMAIN_RANGES + 2 * k, &domain->ranges[k],
+                       sizeof(struct range));
+        }
+        count += domain ? DOMAIN_RANGES + 2 * domain->count : 0;
+    }
+    return count;
+}
+
+bool offer_prediction(const struct builder *b, bool tests_domains, struct tensor_plan *plan,
+                      struct program *program)
 {
     struct signature *s = &program->signature;
     if (!can_predict(b, s))
         return true;
     const struct tensor_spec *input = s->inputs, *last = &s->outputs[s->n_outputs - 1];
     int64_t block = plan->has_batch ? plan->schedules[0].rows : input->shape[0];
-    s->n_features = (size_t)input->shape[1];
     s->predict_width = tensor_spec_bytes(last, block) / fm_dtype_size(last->dtype) / (size_t)block;
     bool binary = s->classes.count == 2 && s->predict_width == 2;
     s->predict_width -= binary;
 
-    plan->n_predict_words = PREDICT_OUTPUT_OFFSETS + s->n_outputs;
+    s->n_features = 0;
+    for (size_t i = 0; i < s->n_inputs; i++)
+        s->n_features += s->inputs[i].rank == 2 ? (size_t)s->inputs[i].shape[1] : 1;
+    size_t domains = PREDICT_OUTPUT_OFFSETS + s->n_outputs + s->n_inputs * INPUT_WORDS;
+    plan->n_predict_words = domains + (tests_domains ? describe_domains(s, NULL) : 0);
     uint64_t *words = arena_array(b->arena, plan->n_predict_words, sizeof *words);
     if (!words)
         return false;
     words[PREDICT_BLOCK] = (uint64_t)block;
     words[PREDICT_FIXED] = !plan->has_batch;
-    words[PREDICT_FEATURES] = s->n_features;
     words[PREDICT_WIDTH] = s->predict_width;
     words[PREDICT_RAW_WIDTH] = s->raw_width;
     words[PREDICT_BINARY] = binary;
-    words[PREDICT_INPUT_DTYPE] = input->dtype;
     words[PREDICT_OUTPUT_DTYPE] = last->dtype;
-    words[PREDICT_INPUT_OFFSET] = take_scratch(program, tensor_spec_bytes(input, block));
-    words[PREDICT_POINTERS_OFFSET] = take_scratch(program, s->n_outputs * sizeof(uint64_t));
+    describe_inputs(program, block, words + PREDICT_OUTPUT_OFFSETS + s->n_outputs);
+    words[PREDICT_POINTERS_OFFSET] =
+        take_scratch(program, (s->n_outputs + s->n_inputs) * sizeof(uint64_t));
+    words[PREDICT_N_INPUTS] = s->n_inputs;
     words[PREDICT_N_OUTPUTS] = s->n_outputs;
     for (size_t i = 0; i < s->n_outputs; i++)
         words[PREDICT_OUTPUT_OFFSETS + i] =
             take_scratch(program, tensor_spec_bytes(&s->outputs[i], block));
+    words[PREDICT_DOMAIN_WORDS] = tests_domains ? describe_domains(s, words + domains) : 0;
     plan->predict_words = words;
     return true;
 }

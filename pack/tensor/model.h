@@ -30,6 +30,7 @@ struct tensor_model {
     /* NULL, or what the model says of its rows and classes. With a raw_width, the first output
      * holds raw scores of the last one's type. */
     const struct signature *rows;
+    bool leaves_domains_to_predict; /* the graph does not test its columns' domains itself */
 };
 
 #endif

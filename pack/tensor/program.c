@@ -191,7 +191,8 @@ static bool fill_program(struct job *job, struct program *program)
     }
     return program->data.data && program->facts &&
            add_costliest_nodes(job->plan->schedules, arena, program) &&
-           offer_prediction(job->b, job->plan, program) && make_probe(job->plan, arena, program);
+           offer_prediction(job->b, job->model->leaves_domains_to_predict, job->plan, program) &&
+           make_probe(job->plan, arena, program);
 }
 
 bool tensor_program(const struct tensor_model *model, const struct source *source,

@@ -100,10 +100,18 @@ def compare(index, got, want):
         raise Differs(f"output {index}, element {at}: {got.flat[at]}, not {want.flat[at]}")
 
 
+def as_codes(texts, work, options):
+    """For the one column of text that any of these tests has."""
+    command = [options.fatmodel, "inspect", work / "model.fatm", "--json"]
+    labels = json.loads(subprocess.check_output(command))["categories"][0]["labels"]
+    return np.array([labels.index(t) if t in labels else len(labels) for t in texts], float)
+
+
 def run(case, inputs, work, options):
     paths = [work / f"input_{i}.npy" for i in range(len(inputs))]
     for path, tensor in zip(paths, inputs, strict=True):
-        np.save(path, numpy_helper.to_array(tensor))
+        array = numpy_helper.to_array(tensor)
+        np.save(path, as_codes(array, work, options) if array.dtype == object else array)
     call(options.fatmodel, "run", work / "model.fatm", *paths, "-o", work)
     for i, want in enumerate(tensors(case, "output")):
         compare(i, np.load(work / f"output_{i}.npy"), numpy_helper.to_array(want))

@@ -6,6 +6,7 @@
 
 #include "pack/readers/onnx/compose.h"
 #include "pack/readers/onnx/origin.h"
+#include "pack/readers/onnx/text.h"
 #include "pack/readers/onnx_file/newer.h"
 
 enum { SPARE_OPERANDS = 12 }; /* more than any op has optional inputs or outputs */
@@ -84,6 +85,7 @@ static bool is_elementwise(const struct onnx_op *op)
 
 static void lower_op(struct call *c, const struct onnx_op *op)
 {
+    const struct labels *labels = onnx_prepare_text(c);
     check_call(c, op);
     onnx_check_sizes(c, is_elementwise(op));
     for (size_t i = 0; i < c->node->n_input; i++) {
@@ -101,8 +103,8 @@ static void lower_op(struct call *c, const struct onnx_op *op)
             c->results[i].tensor = narrow && y->type.dtype == FM_F32
                                        ? convert_like(c->b, y, c->operands[0].tensor)
                                        : y;
-        if (op->flags & MOVES_LABELS)
-            c->results[i].labels = c->operands[0].labels;
+        if (labels || op->flags & MOVES_LABELS)
+            c->results[i].labels = labels ? labels : c->operands[0].labels;
     }
 }
 

@@ -4,18 +4,15 @@
 #include <inttypes.h>
 #include <string.h>
 
-#include "pack/readers/onnx/lower.h"
-
-struct input {
-    const char *name;
-    struct type type;                                  /* FM_BATCH where the batch goes */
-    const struct dim_option *options[TENSOR_MAX_RANK]; /* of the sizes that --dim names */
-};
+#include "pack/readers/onnx/columns.h"
+#include "pack/readers/onnx/text.h"
 
 struct onnx_graph {
     struct onnx_reader reader;
     size_t n_inputs;
-    struct input *inputs;
+    struct onnx_input *inputs;
+    struct onnx_columns columns;
+    struct signature rows;
     const char *batch_name;    /* NULL if every size has bounds */
     struct onnx_table symbols; /* every name that --dim could fix */
     const char *unfixed;       /* the options that the user must add, or NULL */
@@ -60,14 +57,16 @@ static bool symbol_size(struct onnx_graph *g, const char *symbol, bool leading,
     return g->unfixed || fail_memory(source->error);
 }
 
-static bool read_input(struct onnx_graph *g, const Onnx__ValueInfoProto *input, struct input *read)
+static bool read_input(struct onnx_graph *g, const Onnx__ValueInfoProto *input,
+                       struct onnx_input *read)
 {
     const struct source *source = g->reader.source;
     struct type *type = &read->type;
     if (!input->type || input->type->value_case != ONNX__TYPE_PROTO__VALUE_TENSOR_TYPE)
         return fail(source->error, "only tensors are supported, not sequences, maps or optionals");
     const Onnx__TypeProto__Tensor *tensor = input->type->tensor_type;
-    if (!(type->dtype = onnx_dtype(tensor->elem_type)))
+    read->is_text = tensor->elem_type == ONNX__TENSOR_PROTO__DATA_TYPE__STRING;
+    if (!(type->dtype = read->is_text ? FM_F64 : onnx_dtype(tensor->elem_type)))
         return fail(source->error, "type %s is not supported", onnx_type_name(tensor->elem_type));
     if (!tensor->shape)
         return fail(source->error, "it has no shape: export the model with one");
@@ -137,6 +136,23 @@ static void settle_classes(struct onnx_graph *g, const struct operand *outputs, 
     g->classes.gives_probabilities = scored && !g->reader.raw_scores;
 }
 
+static struct operand make_input(struct onnx_graph *g, struct onnx_input input, int64_t batch)
+{
+    struct builder *b = g->reader.b;
+    for (int axis = 0; axis < input.type.shape.count; axis++) {
+        const struct dim_option *option = input.options[axis];
+        if (input.type.shape.at[axis] == FM_BATCH)
+            input.type.shape.at[axis] =
+                option ? tensor_symbol(b, option->name, option->least, option->most) : batch;
+    }
+    tensor_place(b, arena_format(g->reader.source->arena, "input '%s'", input.name));
+    struct value *x = tensor_input(b, input.name, input.type);
+    if (!input.is_text)
+        return (struct operand){.tensor = x};
+    return onnx_text_input(&g->reader, x, g->columns.at + input.first_column,
+                           input.type.shape.count == 2 ? (size_t)input.type.shape.at[1] : 1);
+}
+
 static bool build(struct builder *b, int64_t batch, void *context)
 {
     struct onnx_graph *g = context;
@@ -144,25 +160,19 @@ static bool build(struct builder *b, int64_t batch, void *context)
     struct scope scope = {0};
     g->reader.b = b;
     g->reader.n_nodes = 0;
-    for (size_t i = 0; i < g->n_inputs; i++) {
-        struct input input = g->inputs[i];
-        for (int axis = 0; axis < input.type.shape.count; axis++) {
-            const struct dim_option *option = input.options[axis];
-            if (input.type.shape.at[axis] == FM_BATCH)
-                input.type.shape.at[axis] =
-                    option ? tensor_symbol(b, option->name, option->least, option->most) : batch;
-        }
-        tensor_place(b, arena_format(g->reader.source->arena, "input '%s'", input.name));
-        onnx_bind(&g->reader, &scope, input.name,
-                  (struct operand){.tensor = tensor_input(b, input.name, input.type)});
-    }
+    for (size_t i = 0; i < g->n_inputs; i++)
+        onnx_bind(&g->reader, &scope, g->inputs[i].name, make_input(g, g->inputs[i], batch));
     tensor_place(b, NULL);
     const struct operand *outputs = onnx_lower_graph(&g->reader, &scope, graph);
+    onnx_check_columns(&g->reader, &g->columns, &scope);
     if (!graph->n_output)
         tensor_fail(b, "the graph has no outputs");
     for (size_t i = 0; i < graph->n_output && tensor_ok(b); i++) {
         if (outputs[i].is_sequence)
             tensor_fail(b, "output '%s' is a sequence, and only tensors are supported",
+                        graph->output[i]->name);
+        else if (onnx_is_from_rows(outputs[i].labels))
+            tensor_fail(b, "output '%s' is an input's text, which is not supported",
                         graph->output[i]->name);
         else
             tensor_output(b, graph->output[i]->name, outputs[i].tensor);
@@ -183,12 +193,18 @@ bool read_onnx(const struct source *source, struct tensor_model *model)
     if (!g || !library)
         return fail_memory(source->error);
     g->reader = (struct onnx_reader){.source = source, .model = proto};
-    if (!read_inputs(g, proto->graph) || !check_dims(g))
+    if (!read_inputs(g, proto->graph) || !check_dims(g) ||
+        !onnx_find_columns(&g->reader, g->inputs, g->n_inputs, &g->columns))
         return false;
+    g->rows.columns = g->columns.at;
+    for (size_t i = 0; g->columns.at && i < g->columns.count; i++)
+        g->rows.row_traits |= g->columns.at[i].domain ? FM_TRAIT_CHECKS_ROWS : 0;
     *model = (struct tensor_model){.build = build,
                                    .context = g,
                                    .batch_name = g->batch_name,
                                    .classes = &g->classes,
+                                   .rows = &g->rows,
+                                   .leaves_domains_to_predict = true,
                                    .library = *proto->producer_name ? library : "ONNX"};
     return true;
 }

@@ -1,8 +1,9 @@
 /* ai.onnx.ml: the ops that prepare features, and ZipMap. */
 #include <math.h>
+#include <string.h>
 
 #include "pack/readers/onnx/compose.h"
-#include "pack/readers/onnx/lower.h"
+#include "pack/readers/onnx/text.h"
 
 enum { MOST_DENSE_KEYS = 1 << 16 };
 
@@ -10,8 +11,7 @@ static struct value *required_vector(struct call *c, const char *name, const cha
 {
     struct value *vector = vector_attribute(c, name);
     vector = vector || !other_name ? vector : vector_attribute(c, other_name);
-    return vector ? vector
-                  : tensor_fail(c->b, "attribute '%s' is missing, and text is not supported", name);
+    return vector ? vector : tensor_fail(c->b, "attribute '%s' is missing", name);
 }
 
 /* Doubles keep their precision until the result is rounded. */
@@ -99,12 +99,16 @@ static void feature_vectorizer(struct call *c)
     c->out[0] = tensor_concat(b, c->node->n_input, c->in, 1);
 }
 
-/* A value of no category gives zeros, whatever `zeros` says: a call cannot fail. */
+/* A value of no category gives zeros, whatever `zeros` says: a call cannot fail. Text has
+ * become positions among the categories. */
 static void one_hot_encoder(struct call *c)
 {
     struct builder *b = c->b;
     struct value *x = with_axis(b, tensor_convert(b, c->in[0], FM_I64), rank_of(c->in[0]));
-    c->out[0] = tensor_convert(b, equal(b, x, required_vector(c, "cats_int64s", NULL)), FM_F32);
+    int64_t n_texts = (int64_t)onnx_text_keys(c->node).count;
+    struct value *categories =
+        n_texts ? positions(b, n_texts) : required_vector(c, "cats_int64s", NULL);
+    c->out[0] = tensor_convert(b, equal(b, x, categories), FM_F32);
 }
 
 /* For integer keys in a short range, a table with a margin at each end; otherwise NULL. */
@@ -150,20 +154,54 @@ static struct value *either_vector(struct call *c, const char *tensor, const cha
     return vector ? vector : required_vector(c, ints, floats);
 }
 
-static void label_encoder(struct call *c)
+/* These two give an encoder's values, and then its default. */
+static struct value *numbers_to_give(struct call *c)
 {
     struct builder *b = c->b;
-    struct value *keys = either_vector(c, "keys_tensor", "keys_int64s", "keys_floats");
     struct value *values = either_vector(c, "values_tensor", "values_int64s", "values_floats");
     struct value *absent = vector_attribute(c, "default_tensor");
     if (!absent)
         absent = fm_dtype_is_float(values->type.dtype)
                      ? scalar_attribute(c, "default_float", -0.0f, values)
                      : tensor_int(b, values->type.dtype, onnx_int(c->node, "default_int64", -1));
-    if (size_of(keys, 0) != size_of(values, 0) || keys->type.dtype != c->in[0]->type.dtype)
-        refuse(c, "keys of %s do not fit the values or the input", type_text(keys->type).text);
-    c->out[0] = take(b, joined(b, values, tensor_reshape(b, absent, DIMS(1)), 0),
-                     find_keys(c, c->in[0], keys), 0);
+    return joined(b, values, tensor_reshape(b, absent, DIMS(1)), 0);
+}
+
+static struct operand texts_to_give(struct call *c, struct onnx_keys values)
+{
+    static uint8_t unused[] = "_Unused"; /* ONNX's default */
+    const Onnx__AttributeProto *absent = onnx_attribute(c->node, "default_string");
+    struct onnx_keys in_tensor = onnx_attribute_texts(c->node, "default_tensor");
+    ProtobufCBinaryData *all = onnx_allocate(c->reader, values.count + 1, sizeof *all);
+    if (!all)
+        return (struct operand){.tensor = c->in[0]};
+    memcpy(all, values.at, values.count * sizeof *all);
+    all[values.count] = in_tensor.count ? *in_tensor.at
+                        : absent        ? absent->s
+                                        : (ProtobufCBinaryData){sizeof unused - 1, unused};
+    return onnx_strings(c->reader, values.count + 1, all);
+}
+
+/* Text has become positions among the keys. */
+static void label_encoder(struct call *c)
+{
+    struct onnx_keys texts = onnx_attribute_texts(c->node, "values_strings");
+    texts = texts.count ? texts : onnx_attribute_texts(c->node, "values_tensor");
+    struct operand values =
+        texts.count ? texts_to_give(c, texts) : (struct operand){.tensor = numbers_to_give(c)};
+    struct value *found = c->in[0];
+    int64_t n_keys = (int64_t)onnx_text_keys(c->node).count;
+    if (n_keys == 0) {
+        struct value *keys = either_vector(c, "keys_tensor", "keys_int64s", "keys_floats");
+        if (keys->type.dtype != found->type.dtype)
+            refuse(c, "keys of %s do not fit the input", type_text(keys->type).text);
+        n_keys = size_of(keys, 0);
+        found = find_keys(c, found, keys);
+    }
+    if (n_keys + 1 != size_of(values.tensor, 0))
+        refuse(c, "its keys do not fit the values");
+    c->out[0] = take(c->b, values.tensor, found, 0);
+    c->results[0].labels = values.labels;
 }
 
 /* The maps stay a matrix, with a column for each class. */
@@ -181,10 +219,10 @@ const struct onnx_op onnx_ml_feature_ops[] = {
      "imputed_value_floats imputed_value_int64s replaced_value_float replaced_value_int64", 0, 0},
     {"LabelEncoder", label_encoder, 1, 1,
      "default_float default_int64 default_string default_tensor keys_floats keys_int64s "
-     "keys_tensor values_floats values_int64s values_tensor",
+     "keys_strings keys_tensor values_floats values_int64s values_strings values_tensor",
      0, 0},
     {"Normalizer", normalizer, 1, 1, "norm", 0, 0},
-    {"OneHotEncoder", one_hot_encoder, 1, 1, "cats_int64s zeros", 0, 0},
+    {"OneHotEncoder", one_hot_encoder, 1, 1, "cats_int64s cats_strings zeros", 0, 0},
     {"Scaler", scaler, 1, 1, "offset scale", 0, 0},
     {"ZipMap", zip_map, 1, 1, "classlabels_int64s classlabels_strings", 0, 0},
     {0},
