@@ -26,7 +26,12 @@ _CANNOT_START = 127
 
 
 def run_packer(
-    source: Path, label: str, out: Path, flags: list[str], command: str = "pack"
+    source: Path,
+    label: str,
+    out: Path,
+    flags: list[str],
+    command: str = "pack",
+    stacklevel: int = 3,
 ) -> None:
     """Messages call the source `label`."""
     if not PACKER.exists():
@@ -48,7 +53,7 @@ def run_packer(
     if done.returncode != 0:
         raise PackError(message)
     if message:
-        warnings.warn(message, stacklevel=4)
+        warnings.warn(message, stacklevel=stacklevel)
 
 
 def _not_a_flag(path: Path) -> str:
@@ -167,4 +172,4 @@ def _compile(
             flags += ["--dim", f"{name}={text}"]
         if iterations is not None:
             flags += ["--iterations", str(iterations)]
-        run_packer(source, label, out, flags, command)
+        run_packer(source, label, out, flags, command, stacklevel=4)
