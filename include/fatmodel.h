@@ -110,8 +110,9 @@ enum {
     FM_TRAIT_CATEGORY_NEEDS_LABELS = 1 << 16, /* also in a column that was trained on numbers */
     /* It answers NaN for a row for which the library raises an error: see fm_feature_allows. */
     FM_TRAIT_CHECKS_ROWS = 1 << 20,
-    FM_TRAIT_DENSE_ONLY = 1 << 21,       /* the library answers otherwise for a sparse matrix */
-    FM_TRAIT_STATES_THRESHOLD = 1 << 22, /* its own threshold is fm_class_threshold */
+    FM_TRAIT_DENSE_ONLY = 1 << 21,          /* the library answers otherwise for a sparse matrix */
+    FM_TRAIT_STATES_THRESHOLD = 1 << 22,    /* its own threshold is fm_class_threshold */
+    FM_TRAIT_INTEGERS_AS_FLOAT32 = 1 << 23, /* a table of integers alone goes straight to float32 */
 };
 
 /* What a label or a class was in training. Its text is as Python prints it: 7, 0.5, True. */

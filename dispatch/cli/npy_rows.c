@@ -57,7 +57,8 @@ static void widen_integers(const fm_model *model, struct rows *rows, double *num
             ptrdiff_t i = row * rows->row_stride + column * rows->column_stride;
             double value = fm_element_value(rows->dtype, rows->values, i);
             bool rounds = traits & FM_TRAIT_ARRAYS_AS_FLOAT32 ||
-                          (traits & FM_TRAIT_COLUMNS_AS_FLOAT32 && fabs(value) > 0x1p53);
+                          (traits & (FM_TRAIT_COLUMNS_AS_FLOAT32 | FM_TRAIT_INTEGERS_AS_FLOAT32) &&
+                           fabs(value) > 0x1p53);
             numbers[row * width + column] = rounds ? integer_as_float32(rows, i) : value;
         }
     }

@@ -261,6 +261,25 @@ def test_float32_is_computed_as_such_or_refused(packed):
         model.predict(X)
 
 
+def test_large_integers_are_rounded_as_in_the_library_or_refused(packed):
+    rows, target = 2**30 + np.arange(200).reshape(-1, 1) * 7, np.arange(200) // 9 % 2
+    picked = make_column_transformer(("passthrough", [0]))
+    pipeline = make_pipeline(picked, lightgbm.LGBMRegressor(**LIGHTGBM)).fit(rows * 1.0, target)
+    assert (pipeline.predict(rows) != pipeline.predict(rows * 1.0)).any()
+    with pytest.raises(fatmodel.PackError, match=r"column 0 .* beyond 2\^24.*example_rows"):
+        packed(pipeline)
+    for given in (rows, rows * 1.0):
+        model = packed(pipeline, example_rows=given[:1])
+        np.testing.assert_array_equal(model.predict(given), pipeline.predict(given))
+    rows <<= 30
+    pipeline = make_pipeline(picked, tree.DecisionTreeRegressor()).fit(rows, target)
+    with pytest.raises(fatmodel.PackError, match=r"beyond 2\^53.*Make that column float64"):
+        packed(pipeline, example_rows=rows[:1])
+    both = make_column_transformer(("passthrough", [0]), (pre.StandardScaler(), [0]))
+    pipeline = make_pipeline(both, tree.DecisionTreeRegressor()).fit(rows, target)
+    np.testing.assert_array_equal(packed(pipeline).predict(rows), pipeline.predict(rows))
+
+
 def test_values_beside_each_threshold_take_the_same_branch(packed):
     steps = pre.RobustScaler(), pre.MinMaxScaler(), pre.StandardScaler()
     pipeline = make_pipeline(*steps, lightgbm.LGBMRegressor(**LIGHTGBM)).fit(X[:, :1], Y)

@@ -248,8 +248,12 @@ def test_the_lleaves_drop_in_rounds_no_integers_as_lleaves_does_not(tmp_path):
 
 @pytest.mark.parametrize(
     "estimator",
-    [xgboost.XGBRegressor(**XGBOOST), catboost.CatBoostRegressor(**CATBOOST)],
-    ids=["xgboost", "catboost"],
+    [
+        xgboost.XGBRegressor(**XGBOOST),
+        catboost.CatBoostRegressor(**CATBOOST),
+        ensemble.GradientBoostingRegressor(n_estimators=3),
+    ],
+    ids=["xgboost", "catboost", "sklearn"],
 )
 def test_a_large_integer_is_rounded_as_often_as_in_the_library(estimator, packed, cli, tmp_path):
     rows = 2**60 + np.arange(N_ROWS).reshape(-1, 1) % 8 * 2**36 + 1  # just above float32's ties
@@ -307,3 +311,14 @@ def test_a_record_allocates_nothing_in_c(packed, run, root, build, tmp_path):
         "missing",
         "9.5 nan",
     ]
+
+
+def test_scikit_learn_rounds_a_large_integer_as_its_neighbours_decide(packed):
+    frame = pd.DataFrame({"a": 2**60 + np.arange(64) % 8 * 2**36 + 1, "b": 0})
+    estimator = ensemble.GradientBoostingRegressor(n_estimators=3).fit(frame, np.arange(64) % 8)
+    model = packed(estimator)
+    assert (estimator.predict(frame) != estimator.predict(frame * 1.0)).any()
+    for kind in ("int8", "uint64", "float32", "float64", "bool", "Int8", "Float64"):
+        given = frame.astype({"b": kind})
+        for rows in (given, pl.from_pandas(given), pl.from_pandas(given)[:8]):
+            same(model.predict(rows), estimator.predict(rows))

@@ -43,6 +43,18 @@ class Frame:
     def _types(self) -> Any:
         return self._table.schema.types
 
+    def unwidened(self, positions: Sequence[int]) -> list[int]:
+        """Which of these are 64-bit integers that scikit-learn takes straight to float32."""
+        all_types = self.types()
+        types = [all_types[position] for position in positions]
+        wide = [at for at, name in enumerate(types) if name in ("int64", "uint64")]
+        return wide if wide and self._keeps_integers(set(types)) else []
+
+    def _keeps_integers(self, types: set[str]) -> bool:
+        """Otherwise all the columns first become one array of float64."""
+        are_integers = all(name.startswith(("int", "uint", "bool")) for name in types)
+        return are_integers and np.result_type(*types).kind != "f"
+
     def categories(self) -> list[bool]:
         return [str(kind).startswith("dictionary") for kind in self._table.schema.types]
 
@@ -121,6 +133,11 @@ class PandasFrame(Frame):
 
     def _types(self) -> Any:
         return self._table.dtypes.tolist()
+
+    def _keeps_integers(self, types: set[str]) -> bool:
+        # Booleans and nullable numbers make scikit-learn convert each column by itself.
+        is_nullable = any(not isinstance(t, np.dtype) and t.kind in "iuf" for t in self._types())
+        return is_nullable or "bool" in types or super()._keeps_integers(types)
 
     def categories(self) -> list[bool]:
         return [kind.name == "category" for kind in self._table.dtypes]

@@ -20,6 +20,7 @@ from fatmodel._constants import (
     TRAIT_ARRAYS_AS_FLOAT32,
     TRAIT_COLUMNS_AS_FLOAT32,
     TRAIT_DENSE_ONLY,
+    TRAIT_INTEGERS_AS_FLOAT32,
     TRAIT_OBJECTS_AS_FLOAT64,
     TRAIT_OWN_CODES,
 )
@@ -43,6 +44,7 @@ class Schema:
         self.takes_own_codes = bool(facts["traits"] & TRAIT_OWN_CODES)
         self._rounds = facts["traits"] & TRAIT_ARRAYS_AS_FLOAT32 and not as_lleaves
         self.rounds_columns = bool(facts["traits"] & TRAIT_COLUMNS_AS_FLOAT32)
+        self.rounds_integers = bool(facts["traits"] & TRAIT_INTEGERS_AS_FLOAT32)
         self._widens_objects = bool(facts["traits"] & TRAIT_OBJECTS_AS_FLOAT64)
         self.is_dense_only = bool(facts["traits"] & TRAIT_DENSE_ONLY)
         self.minds_floats = bool(facts["column_flags"] & (COLUMN_FLOAT32 | COLUMN_FLOAT64))
@@ -56,7 +58,8 @@ class Schema:
         """What the library turns an array of this type into."""
         if dtype == np.float64 or (dtype.kind == "O" and self._widens_objects and not was_list):
             return np.float64
-        is_column = dtype.kind in "iu" and self.rounds_columns and not was_list
+        rounds_once = self.rounds_columns or self.rounds_integers
+        is_column = dtype.kind in "iu" and rounds_once and not was_list
         return np.float32 if self._rounds or is_column else np.float64
 
     def match(self, headings: Sequence[Any]) -> Sequence[int]:
@@ -217,6 +220,14 @@ class SparseRows(Rows):
         return self._dense[: stop - start]
 
 
+def _as_float32(integers: Any) -> Any:
+    """A column with a gap stays as it is, since the library widens that."""
+    values = np.asarray(integers)
+    if values.dtype == object:
+        values = np.array(values.tolist())
+    return values.astype(np.float32) if values.dtype.kind in "iu" else integers
+
+
 class FrameRows(Rows):
     def __init__(self, frame: Frame, schema: Schema) -> None:
         self._frame = frame
@@ -226,16 +237,20 @@ class FrameRows(Rows):
             types = frame.types()
             schema.check_floats([types[at] for at in self._positions])
         self._is_plain = not schema.has_labels
+        self._rounded = frame.unwidened(self._positions) if schema.rounds_integers else []
         self.count = frame.count
 
     def read(self, start: int, stop: int) -> NDArray[Any]:
         frame, schema = self._frame, self._schema
         if self._is_plain:
-            matrix = frame.matrix(self._positions, start, stop, schema.rounds_columns)
+            rounds = schema.rounds_columns or bool(self._rounded)
+            matrix = frame.matrix(self._positions, start, stop, rounds)
             if matrix is not None:
                 return matrix
         self._is_plain = False
         columns = [frame.column(at, start, stop, schema.takes_own_codes) for at in self._positions]
+        for feature in self._rounded:
+            columns[feature] = _as_float32(columns[feature])
         matrix = np.empty((stop - start, schema.n_features), order="F")
         return schema.native.encode_columns(columns, matrix)
 

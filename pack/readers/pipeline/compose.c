@@ -47,6 +47,7 @@ struct table side_by_side(struct part p, const struct table *tables, size_t coun
     for (size_t i = 0; i < count; i++) {
         push_terms(p.m, &whole.terms, tables[i].terms);
         whole.width = tables[i].width > whole.width ? tables[i].width : whole.width;
+        whole.has_floats |= tables[i].has_floats;
         whole.has_stored_zeros |= tables[i].is_sparse && tables[i].has_stored_zeros;
     }
     if (!gives_frame(p))

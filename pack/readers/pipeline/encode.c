@@ -269,7 +269,8 @@ static void push_one_hot(struct maker *m, struct terms *terms, struct term *code
 static struct table one_hot(struct part p, struct table x)
 {
     struct table y = {.width = width_of_type(p.m, text_attribute(p, "dtype")),
-                      .is_sparse = flag(p, "sparse_output")};
+                      .is_sparse = flag(p, "sparse_output"),
+                      .has_floats = is_float_type(text_attribute(p, "dtype"))};
     if (!attribute_is(p, "handle_unknown", "error ignore infrequent_if_exist warn"))
         give_up(p.m, "handle_unknown='%.60s' is unknown", text_attribute(p, "handle_unknown"));
     for (size_t i = 0; i < x.terms.count; i++) {
@@ -294,7 +295,8 @@ static struct table one_hot(struct part p, struct table x)
 
 static struct table ordinal(struct part p, struct table x)
 {
-    struct table y = {.width = width_of_type(p.m, text_attribute(p, "dtype"))};
+    struct table y = {.width = width_of_type(p.m, text_attribute(p, "dtype")),
+                      .has_floats = is_float_type(text_attribute(p, "dtype"))};
     bool takes_unseen = attribute_is(p, "handle_unknown", "use_encoded_value");
     if (!takes_unseen && !attribute_is(p, "handle_unknown", "error"))
         give_up(p.m, "handle_unknown='%.60s' is unknown", text_attribute(p, "handle_unknown"));
@@ -320,7 +322,7 @@ static struct table target(struct part p, struct table x)
 {
     json_object *means = fitted(p, "target_mean_"), *encodings = fitted(p, "encodings_");
     size_t n_means = list_length(means);
-    struct table y = {.width = WIDTH_FLOAT64};
+    struct table y = {.width = WIDTH_FLOAT64, .has_floats = true};
     for (size_t i = 0; i < x.terms.count; i++) {
         json_object *categories = categories_of(p, x, i);
         for (size_t k = 0; k < (n_means ? n_means : 1); k++) {

@@ -5,6 +5,7 @@
 
 #include "pack/readers/detect.h"
 #include "pack/readers/pipeline/fold.h"
+#include "pack/readers/pipeline/integers.h"
 #include "pack/readers/pipeline/steps.h"
 
 bool is_forest_part(struct part p)
@@ -94,6 +95,8 @@ static struct terms features_of(struct part p, struct table x, const struct fore
                 "a step before it stores some zeros of a sparse matrix, and XGBoost tells those "
                 "from the others. Put that step before the one that makes the matrix sparse");
     p.reader->needs_dense_rows |= absent_is_missing;
+    bool rounds =
+        (forest->rounds_input && can_fold(forest)) || is_rounded_as_integers(p, x, forest);
     struct terms features = {0};
     for (size_t i = 0; i < x.terms.count; i++) {
         struct term *feature = feature_of(p, forest, i, x.terms.at[i]);
@@ -105,9 +108,9 @@ static struct terms features_of(struct part p, struct table x, const struct fore
             limit_for_trees(p, x, feature);
         if (absent_is_missing && x.is_sparse)
             feature = replaced(p.m, feature, 0, NAN);
-        push_term(p.m, &features,
-                  forest->rounds_input && can_fold(forest) ? as_float(p.m, feature) : feature);
+        push_term(p.m, &features, rounds ? as_float(p.m, feature) : feature);
     }
+    check_large_integers(p, x, forest);
     return features;
 }
 

@@ -79,7 +79,7 @@ static struct table min_max_inverse(struct part p, struct table y)
 
 static struct table binarizer(struct part p, struct table x)
 {
-    enum width width = x.width;
+    struct table given = x;
     x = as_numbers(p, x, TAKES_FINITE);
     double threshold = number(p, "threshold"), *knot = NEW(p.m, 1, double);
     threshold = x.width == WIDTH_FLOAT32 ? (float)threshold : threshold;
@@ -90,7 +90,8 @@ static struct table binarizer(struct part p, struct table x)
         x.terms.at[i] = on_stairs(p.m, snapped(p.m, x.terms.at[i], 1, &threshold),
                                   (struct stairs){1, knot, sides, .at_nan = 0});
     }
-    x.width = width;
+    x.width = given.width;
+    x.has_floats = given.has_floats;
     x.has_stored_zeros = false;
     return x;
 }

@@ -17,6 +17,11 @@ enum width width_of_type(struct maker *m, const char *name)
     return strcmp(name, "float32") == 0 ? WIDTH_FLOAT32 : WIDTH_FLOAT64;
 }
 
+bool is_float_type(const char *name)
+{
+    return strncmp(name, "float", strlen("float")) == 0;
+}
+
 struct table read_raw_columns(struct part root)
 {
     struct reader *r = root.reader;
@@ -38,7 +43,10 @@ struct table read_raw_columns(struct part root)
                 must_have(root.m, arena_string(root.m->arena, name, strlen(name)));
         r->raw[i].term = table.terms.at[i];
         r->raw[i].use = r->hashed[i] ? AS_HASHES : UNREAD;
-        widths[i] = width_of_type(root.m, member_text(entry(columns, i), "type"));
+        const char *type = member_text(entry(columns, i), "type");
+        r->raw[i].is_float = is_float_type(type);
+        r->raw[i].is_integer = strstr(type, "int") || strcmp(type, "bool") == 0;
+        widths[i] = width_of_type(root.m, type);
         table.width = widths[i] > table.width ? widths[i] : table.width;
         if ((r->raw[i].is_float32 = widths[i] == WIDTH_FLOAT32))
             table.terms.at[i] = as_float(root.m, table.terms.at[i]);
@@ -158,6 +166,7 @@ struct table picked(struct maker *m, struct table table, json_object *positions)
     if (table.widths) {
         part.widths = widths;
         part.width = WIDTH_SMALL;
+        part.has_floats = false;
     }
     for (size_t i = 0; i < list_length(positions); i++) {
         size_t at = position_in(m, entry(positions, i), table.terms.count);
@@ -190,6 +199,7 @@ struct table as_numbers(struct part p, struct table table, enum takes takes)
     push_terms(p.m, &copy, table.terms);
     table.terms = copy;
     table.widths = NULL;
+    table.has_floats |= takes != TAKES_ANYTHING;
     table.width = table.width == WIDTH_FLOAT32 ? WIDTH_FLOAT32 : WIDTH_FLOAT64;
     return table;
 }

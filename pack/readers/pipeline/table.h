@@ -17,6 +17,7 @@ struct table {
     const enum width *widths; /* in a frame, each column's own; otherwise NULL */
     bool is_sparse;           /* zeros are absent */
     bool has_stored_zeros;    /* but some may not be */
+    bool has_floats;          /* if false, the table may be one of integers */
 };
 
 struct raw_column {
@@ -25,6 +26,7 @@ struct raw_column {
     struct term *term;
     json_object *labels, *codes; /* a list, and from each label's spelling to its position */
     bool is_float32, width_matters;
+    bool is_float, is_integer; /* as the example rows show; neither without them */
 };
 
 struct table read_raw_columns(struct part root);
@@ -44,6 +46,7 @@ size_t code_of_label(struct reader *r, const struct term *term, json_object *lab
 void note_jump(struct reader *r, struct term *term, bool is_comparison);
 
 enum width width_of_type(struct maker *m, const char *name);
+bool is_float_type(const char *name);
 struct table picked(struct maker *m, struct table table, json_object *positions);
 
 enum takes { TAKES_FINITE, TAKES_GAPS /* NaN too */, TAKES_ANYTHING };

@@ -272,6 +272,7 @@ bool read_sklearn(const struct document *document, struct forest *forest)
     if (!(forest->signature.objective = arena_string(source->arena, objective, strlen(objective))))
         return fail_memory(source->error);
     forest->rounds_input = json_object_get_boolean(member(root, "float32_input"));
+    forest->signature.row_traits |= forest->rounds_input ? FM_TRAIT_INTEGERS_AS_FLOAT32 : 0;
     if (json_object_get_boolean(member(root, "average")))
         forest->raw_divisor = (double)n_rounds;
     else
