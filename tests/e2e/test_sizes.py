@@ -11,6 +11,7 @@ import jax.numpy as jnp
 import numpy as np
 import onnx.numpy_helper
 import onnx.parser
+import onnxruntime
 import pytest
 
 BUILD = Path(os.environ.get("FATMODEL_BUILD", "build"))
@@ -182,6 +183,43 @@ def test_a_size_may_be_as_long_as_a_recording(tmp_path):
     model = fatmodel.load(pack(centred, tmp_path / "f.fatm", **options))
     for x in floats(1), floats(1001):
         np.testing.assert_allclose(model(x), centred(x), rtol=1e-4)
+
+
+def enlargement(mode, mapping, target):
+    return onnx.parser.parse_model(f"""<ir_version: 8, opset_import: ["" : 18]>
+        g (float[b, 2, h, w] x) => (float[b, 2, H, W] y) {{
+            scales = Constant<value_floats = [1.0, 1.0, 2.0, 3.0]>()
+            factors = Constant<value_ints = [1, 1, 2, 3]>()
+            shape = Shape(x)
+            sizes = Mul(shape, factors)
+            y = Resize<mode = "{mode}", coordinate_transformation_mode = "{mapping}">(x, {target})
+        }}""")
+
+
+@pytest.mark.parametrize(
+    "how",
+    [
+        ("nearest", "half_pixel", ", scales"),
+        ("nearest", "asymmetric", ", , sizes"),
+        ("linear", "pytorch_half_pixel", ", , sizes"),
+        ("cubic", "half_pixel", ", scales"),
+    ],
+)
+def test_a_picture_of_any_size_is_enlarged(tmp_path, how):
+    graph = enlargement(*how)
+    model = fatmodel.load(pack(graph, tmp_path / "a.fatm", dims={"h": (1, 9), "w": (1, 20)}))
+    peer = onnxruntime.InferenceSession(graph.SerializeToString())
+    for height, width in (1, 1), (9, 20), (2, 3), (5, 17):
+        x = floats(3, 2, height, width)
+        np.testing.assert_allclose(model(x), peer.run(None, {"x": x})[0], atol=1e-4, strict=True)
+    fixed = fatmodel.load(pack(graph, tmp_path / "fixed.fatm", dims={"h": height, "w": width}))
+    np.testing.assert_array_equal(model(x), fixed(x))
+
+
+def test_aligned_corners_need_a_number(tmp_path):
+    graph = enlargement("linear", "align_corners", ", , sizes")
+    with pytest.raises(fatmodel.PackError, match="the size 'h', which must be fixed"):
+        pack(graph, tmp_path / "a.fatm", dims={"h": (1, 9), "w": 4})
 
 
 def test_an_op_that_needs_a_number_names_the_size(tmp_path):

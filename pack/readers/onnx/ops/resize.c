@@ -79,7 +79,7 @@ static double filter(const struct method *method, double distance)
 }
 
 struct taps {
-    int64_t count;
+    int64_t count, outputs;
     int64_t *sources; /* [count, outputs] */
     double *weights;
     bool *outside; /* [outputs] */
@@ -118,6 +118,7 @@ static bool plan_taps(struct call *c, const struct method *method, const struct 
         return false;
     }
     taps->count = (int64_t)count;
+    taps->outputs = plan->to;
     taps->sources = onnx_allocate(c->reader, (size_t)(taps->count * plan->to), sizeof(int64_t));
     taps->weights = onnx_allocate(c->reader, (size_t)(taps->count * plan->to), sizeof(double));
     taps->outside = onnx_allocate(c->reader, (size_t)plan->to, sizeof(bool));
@@ -134,15 +135,21 @@ static bool only_repeats(const struct axis_plan *plan, const struct taps *taps)
     return repeats;
 }
 
+static struct value *first_of(struct builder *b, int64_t wanted, struct type type,
+                              const void *table)
+{
+    return tensor_slice_axis(b, tensor_constant(b, type, table), 0, 0, wanted);
+}
+
 static struct value *weighted_taps(struct builder *b, struct value *x, const struct axis_plan *plan,
                                    const struct taps *taps)
 {
     struct value *sum = NULL;
     for (int64_t k = 0; k < taps->count; k++) {
-        struct value *sources =
-            tensor_constant(b, (struct type){FM_I64, DIMS(plan->to)}, taps->sources + k * plan->to);
-        struct value *weights =
-            tensor_constant(b, (struct type){FM_F64, DIMS(plan->to)}, taps->weights + k * plan->to);
+        struct value *sources = first_of(b, plan->to, (struct type){FM_I64, DIMS(taps->outputs)},
+                                         taps->sources + k * taps->outputs);
+        struct value *weights = first_of(b, plan->to, (struct type){FM_F64, DIMS(taps->outputs)},
+                                         taps->weights + k * taps->outputs);
         struct value *term = take(b, x, sources, plan->axis);
         if (taps->count > 1)
             term = multiply(b, term,
@@ -152,16 +159,27 @@ static struct value *weighted_taps(struct builder *b, struct value *x, const str
     return sum;
 }
 
+/* An axis that varies uses the first taps of its greatest size, and take() clamps them. */
+static struct axis_plan at_greatest_size(struct axis_plan plan)
+{
+    if (size_varies(plan.from)) {
+        plan.from = size_most(plan.from);
+        plan.to = plan.from * (int64_t)plan.scale;
+    }
+    return plan;
+}
+
 static struct value *resize_axis(struct call *c, const struct method *method,
                                  const struct axis_plan *plan, struct value *x)
 {
     struct builder *b = c->b;
     struct taps taps;
+    struct axis_plan greatest = at_greatest_size(*plan);
     if ((plan->scale == 1 && plan->crop_start == 0 && plan->crop_end == 1) ||
-        !plan_taps(c, method, plan, &taps))
+        !plan_taps(c, method, &greatest, &taps))
         return x;
-    x = only_repeats(plan, &taps) ? repeated(b, x, plan->axis, plan->to / plan->from)
-                                  : weighted_taps(b, x, plan, &taps);
+    x = only_repeats(&greatest, &taps) ? repeated(b, x, plan->axis, greatest.to / greatest.from)
+                                       : weighted_taps(b, x, plan, &taps);
     if (method->mapping != CROP)
         return x;
     struct value *outside =
@@ -192,6 +210,26 @@ static struct method method_of(struct call *c)
     return method;
 }
 
+/* By which one size that varies is a multiple of another, or 0. */
+static int64_t whole_factor(int64_t from, int64_t to)
+{
+    if (!size_varies(from) || !size_varies(to))
+        return 0;
+    int64_t factor = size_most(from) > 0 ? size_most(to) / size_most(from) : 0;
+    return factor > 0 && size_multiply(from, factor) == to ? factor : 0;
+}
+
+/* The axis stays as it is, or grows by a whole factor with taps that do not depend on its size. */
+static bool may_vary(const struct method *method, const struct axis_plan *plan)
+{
+    if (plan->scale == 1)
+        return plan->crop_start == 0 && plan->crop_end == 1;
+    return plan->scale > 1 && plan->scale == floor(plan->scale) && !size_is_open(plan->from) &&
+           plan->scale * (double)size_most(plan->from) <= INT32_MAX && !method->exclude_outside &&
+           method->mapping != SYMMETRIC && method->mapping != ALIGN_CORNERS &&
+           method->mapping != CROP;
+}
+
 /* From input `sizes`, which may ask for one scale on all axes. */
 static void plan_by_sizes(struct call *c, struct dims sizes, struct axis_plan *plans)
 {
@@ -199,8 +237,9 @@ static void plan_by_sizes(struct call *c, struct dims sizes, struct axis_plan *p
     int policy = CHOICE(c, "keep_aspect_ratio_policy", "stretch", "not_larger", "not_smaller");
     double common = NAN;
     for (int i = 0; i < sizes.count; i++) {
-        bool kept = policy == STRETCH && size_varies(sizes.at[i]) && sizes.at[i] == plans[i].from;
-        if (kept || !tensor_is_fixed(c->b, sizes.at[i]) || !tensor_is_fixed(c->b, plans[i].from))
+        int64_t factor = policy == STRETCH ? whole_factor(plans[i].from, sizes.at[i]) : 0;
+        plans[i].scale = factor ? (double)factor : 1;
+        if (factor || !tensor_is_fixed(c->b, sizes.at[i]) || !tensor_is_fixed(c->b, plans[i].from))
             continue;
         plans[i].scale = (double)sizes.at[i] / (double)plans[i].from;
         common = policy == NOT_LARGER ? fmin(common, plans[i].scale) : fmax(common, plans[i].scale);
@@ -233,9 +272,8 @@ static bool plan_axes(struct call *c, const struct method *method, struct dims a
     plan_by_sizes(c, sizes, plans);
     for (size_t i = 0; i < count && tensor_ok(c->b); i++) {
         double size = plans[i].scale * (double)plans[i].from;
-        if (size_varies(plans[i].from) && plans[i].scale == 1 && plans[i].crop_start == 0 &&
-            plans[i].crop_end == 1)
-            plans[i].to = plans[i].from;
+        if (size_varies(plans[i].from) && may_vary(method, &plans[i]))
+            plans[i].to = size_multiply(plans[i].from, (int64_t)plans[i].scale);
         else if (tensor_is_fixed(c->b, plans[i].from) && plans[i].scale > 0 && size <= INT32_MAX)
             plans[i].to = (int64_t)(sizes.count ? round(size) : (float)size);
         else
@@ -261,8 +299,7 @@ static void resize(struct call *c)
             method.rounding = CEIL;
         else if (c->opset < 11)
             method.rounding = FLOOR;
-        if (!size_varies(plans[i].from))
-            x = resize_axis(c, &method, &plans[i], x);
+        x = resize_axis(c, &method, &plans[i], x);
     }
     c->out[0] = x;
 }
