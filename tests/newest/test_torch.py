@@ -106,6 +106,38 @@ def test_an_exported_program_keeps_its_bounds(loaded):
         loaded(program, dims={"rows": (3, 9)})
 
 
+def test_a_query_whose_keys_are_all_masked_gives_zeros(loaded):
+    attend = torch.nn.functional.scaled_dot_product_attention
+
+    class Attention(torch.nn.Module):
+        def forward(self, x, mask):
+            bias = torch.where(mask, x[:, :1, :, :1], -torch.inf)
+            results = attend(x, x, x, mask, scale=0.3), attend(x, x, x, bias)
+            return torch.stack([*results, attend(x, x, x, is_causal=True)], 1)
+
+    x, mask = torch.randn(2, 3, 5, 4), torch.ones(2, 1, 5, 5, dtype=bool).tril(-2)
+    model = loaded(Attention(), example_args=(x, mask), shapes=("batch, ...",) * 2)
+    assert_agrees(model, Attention(), x, mask)
+
+
+def test_functions_that_the_exporter_simplifies_keep_their_values(loaded):
+    class Functions(torch.nn.Module):
+        def forward(self, x, n):
+            unary = torch.log1p, torch.expm1, torch.nn.functional.logsigmoid
+            return *(f(x) for f in unary), torch.atan2(x[:, None], x), n.log1p(), n.atan2(n + 1)
+
+    x = torch.tensor([0, 1e-20, 1e-8, 0.3, 0.6, 1, 30, 200, torch.inf, torch.nan])
+    inputs = torch.cat([x, -x]), torch.arange(3)
+    model = loaded(Functions(), example_args=inputs)
+    for got, want in zip(model(*inputs), Functions()(*inputs), strict=True):
+        np.testing.assert_allclose(got, want, rtol=1e-6, strict=True)
+
+
+def test_a_divisor_that_the_exporter_ignores_is_refused(loaded):
+    with pytest.raises(fatmodel.PackError, match="ignores divisor_override"):
+        loaded(torch.nn.AvgPool2d(2, divisor_override=3), example_args=(torch.ones(1, 1, 4, 4),))
+
+
 def test_an_onnx_program_in_bfloat16(loaded):
     x = torch.randn(2, 3).bfloat16()
     program = torch.onnx.export(torch.nn.ReLU().eval(), (x,), dynamic_shapes=({1: "n"},))

@@ -66,12 +66,20 @@ def _apply_names(program: Any, arguments: tuple[Any, ...], axes: tuple[Any, ...]
 
 
 def _to_onnx(model: Any, arguments: tuple[Any, ...], shapes: Any) -> Any:
+    from fatmodel._torch_ops import TRANSLATIONS, refuse_lost_arguments
+
     axes = tuple(map(_dynamic_axes, shapes)) if isinstance(shapes, list | tuple) else shapes
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "# (ONNX model has different number|The axis name)")
         program = sys.modules["torch"].onnx.export(
-            model, arguments, dynamic_shapes=axes, dynamo=True, verbose=False
+            model,
+            arguments,
+            dynamic_shapes=axes,
+            dynamo=True,
+            verbose=False,
+            custom_translation_table=TRANSLATIONS,
         )
+    refuse_lost_arguments(program.exported_program)
     if isinstance(axes, tuple):
         _apply_names(program, arguments, axes)
     return program
