@@ -47,7 +47,8 @@ CLIENT_CFLAGS_windows := -include dispatch/support/system/windows_libc.h
 LIBS_windows := -static -nodefaultlibs -Wl,--no-insert-timestamp,--gc-sections,--start-group \
 	-lmingw32 -lmingwex -lwinpthread -lgcc -lgcc_eh -lucrt -lkernel32 -Wl,--end-group \
 	-Wl,-u,__intrinsic_setjmpex,--defsym,_setjmp=__intrinsic_setjmpex
-LIBRARY_FLAGS_windows = -Wl,--out-implib,$(@:.dll=.lib)
+# The loader has no constructor and imports no variable, so it needs none of mingw's start-up code.
+LIBRARY_FLAGS_windows = -nostartfiles -Wl,--entry=0,--disable-auto-import,--out-implib,$(@:.dll=.lib)
 COMMAND_PARTS_windows := windows-manifest.o
 LIBRARY_PARTS_windows := fatmodel.def
 EXTENSION_PARTS_windows := python3.lib
