@@ -107,6 +107,54 @@ INLINE void look_up(const struct forest_tables *tables, struct keyed_table table
     }
 }
 
+/* One row has no other rows to overlap its cache misses with, so tables go through each step in
+ * batches instead. */
+enum { TABLES_A_BATCH = 64 };
+
+INLINE float *look_up_batch(const struct forest_tables *tables, const struct keyed_table *keyed,
+                            size_t n_tables, struct columns in, float *restrict out)
+{
+    uint64_t keys[TABLES_A_BATCH];
+    PLAIN_LOOP
+    for (size_t t = 0; t < n_tables; t++) {
+        const struct key_part *parts = table_at(tables, keyed[t].parts);
+        uint64_t key = 0;
+        PLAIN_LOOP
+        for (size_t i = 0; i < keyed[t].n_parts; i++)
+            add_part(parts[i], in.features, in.labels, 1, &key);
+        keys[t] = key;
+    }
+    PLAIN_LOOP
+    for (size_t t = 0; t < n_tables; t++) {
+        find_entries(tables, keyed[t], 1, &keys[t]);
+        __builtin_prefetch((const uint16_t *)table_at(tables, keyed[t].entries) + keys[t]);
+    }
+    PLAIN_LOOP
+    for (size_t t = 0; t < n_tables; t++) {
+        const uint16_t *entries = table_at(tables, keyed[t].entries);
+        PLAIN_LOOP
+        for (size_t i = 0; i < keyed[t].width; i++)
+            *out++ = entries[keys[t] + i];
+    }
+    return out;
+}
+
+INLINE void look_up_all(const struct forest_tables *tables, struct columns in, bool is_lone_row)
+{
+    const struct keyed_table *keyed = table_at(tables, tables->derive.tables);
+    size_t n_tables = tables->derive.n_tables;
+    float *out = in.features + tables->derive.n_numbers * in.count;
+    if (is_lone_row) {
+        PLAIN_LOOP
+        for (size_t i = 0; i < n_tables; i += TABLES_A_BATCH)
+            out = look_up_batch(tables, keyed + i, at_most(n_tables - i, TABLES_A_BATCH), in, out);
+    } else {
+        PLAIN_LOOP
+        for (size_t i = 0; i < n_tables; out += keyed[i++].width * in.count)
+            look_up(tables, keyed[i], in, out);
+    }
+}
+
 INLINE void derive(struct block *block, size_t count)
 {
     const struct forest_tables *tables = block->tables;
@@ -119,11 +167,7 @@ INLINE void derive(struct block *block, size_t count)
     else
         copy_numbers(block, columns, false);
     copy_labels(block, columns);
-    const struct keyed_table *keyed = table_at(tables, tables->derive.tables);
-    float *out = columns.features + tables->derive.n_numbers * count;
-    PLAIN_LOOP
-    for (size_t i = 0; i < tables->derive.n_tables; out += keyed[i++].width * count)
-        look_up(tables, keyed[i], columns, out);
+    look_up_all(tables, columns, count == 1);
     block->rows = (const char *)columns.features;
     block->float_rows = true;
     block->row_bytes = sizeof(float);
