@@ -65,6 +65,7 @@ enum ability {
     CAN_ADD_MARGIN = 1 << 24,      /* or it is added to the raw scores */
     CAN_DERIVE = 1 << 25,          /* the trees test derived features: see derive_layout.h */
     CAN_CHECK_ROWS = 1 << 26,      /* some columns have a struct domain */
+    CAN_WALK_LEVELS = 1 << 27,     /* all trees are symmetric: see struct walk_level */
     CAN_REACH = CAN_REACH_8 | CAN_REACH_32 | CAN_REACH_64,
     CAN_SCAN = CAN_SCAN_16 | CAN_SCAN_32 | CAN_SCAN_64 | CAN_SCAN_128,
 };
@@ -139,6 +140,13 @@ struct walk_node {
     };
     uint32_t feature;
     walk_place next[3]; /* by side */
+};
+
+/* The one test of a symmetric tree's level. Each gives a bit of the leaf's number, highest first.
+ */
+struct walk_level {
+    double threshold; /* right if x is greater */
+    uint32_t feature, nan_right;
 };
 
 /* Right if an odd number of cuts lie below x. */
@@ -237,7 +245,8 @@ struct forest_tables {
 
     uint32_t n_domains, domains;
 
-    uint32_t nodes_end, roots; /* struct walk_node; a walk_place for each tree */
+    uint32_t nodes_end, roots;     /* struct walk_node; a walk_place for each tree */
+    uint32_t levels, first_levels; /* struct walk_level; uint32_t for each tree, and the end */
 
     /* For each bin of each binner and each tree: the leaves that such a row can still reach. */
     uint32_t reach, reach_row_bytes;

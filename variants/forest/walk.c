@@ -137,6 +137,27 @@ void walk_trees(const struct block *block, const char *row, const uint32_t *star
     walk_values(block, row, 0, starts, count, leaves);
 }
 
+/* No test waits for another, and the table is read in order. */
+INLINE void walk_levels(const struct block *block, const char *row, bool is_float, size_t first,
+                        size_t count, uint32_t *leaves)
+{
+    const struct forest_tables *tables = block->tables;
+    const struct walk_level *levels = table_at(tables, tables->levels);
+    const uint32_t *first_levels = table_at(tables, tables->first_levels);
+    const uint32_t *first_leaves = table_at(tables, tables->first_leaves);
+    PLAIN_LOOP
+    for (size_t tree = first; tree < first + count; tree++) {
+        uint32_t leaf = 0;
+        PLAIN_LOOP
+        for (size_t i = first_levels[tree]; i < first_levels[tree + 1]; i++) {
+            double x =
+                read_value(row + (ptrdiff_t)levels[i].feature * block->column_bytes, is_float);
+            leaf = 2 * leaf + ((x > levels[i].threshold) | (levels[i].nan_right & (x != x)));
+        }
+        leaves[tree - first] = first_leaves[tree] + leaf;
+    }
+}
+
 void walk_row(const struct block *block, size_t row)
 {
     const struct forest_tables *tables = block->tables;
@@ -146,7 +167,12 @@ void walk_row(const struct block *block, size_t row)
     struct held_total total = hold_total(block, row);
     for (size_t first = 0, count; first < tables->n_trees; first += count) {
         count = at_most(tables->n_trees - first, tables->lanes);
-        walk_trees(block, values, roots + first, count, leaves);
+        if (!can(tables, CAN_WALK_LEVELS))
+            walk_trees(block, values, roots + first, count, leaves);
+        else if (block->float_rows)
+            walk_levels(block, values, true, first, count, leaves);
+        else
+            walk_levels(block, values, false, first, count, leaves);
         add_row_leaves(block, row, first, count, leaves, &total);
     }
     release_total(block, row, total);

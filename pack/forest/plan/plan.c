@@ -100,6 +100,8 @@ static void plan_kernels(struct planner *planner, const struct plan_options *opt
         try_masks(planner, options, finding);
     if (planner->header.abilities & (CAN_WALK_ROW | CAN_MASK_DEEP))
         plan_walk(planner);
+    if (planner->header.abilities & CAN_WALK_ROW && !options->small_scratch)
+        plan_levels(planner);
     if (planner->flat.source->derived)
         plan_derived(planner, planner->flat.source->derived);
 }

@@ -60,6 +60,8 @@ walk_place place_of(const struct flat_forest *flat, int32_t next);
 double walk_step_cost(const struct flat_forest *flat);
 double walk_cost(const struct flat_forest *flat);
 void plan_walk(struct planner *planner);
+/* Adds a quicker walk for single rows, if every tree is symmetric and tests thresholds alone. */
+void plan_levels(struct planner *planner);
 
 /* Infinite if the trees or the table would be too large. */
 double reach_cost(const struct flat_forest *flat);

@@ -106,3 +106,34 @@ void plan_walk(struct planner *planner)
         BUFFER_ADD(&roots, walk_place, place_of(flat, root_of(tree)));
     planner->header.roots = put_buffer(planner, &roots);
 }
+
+static bool has_plain_levels(const struct flat_forest *flat)
+{
+    bool is_plain = flat->n_splits > 0;
+    for (size_t i = 0; i < flat->n_conditions; i++)
+        is_plain &= flat->conditions[i].n_cuts <= 1;
+    for (size_t i = 0; i < flat->n_trees; i++)
+        is_plain &= flat->trees[i].n_leaves == UINT32_C(1) << flat->trees[i].symmetric_depth;
+    return is_plain;
+}
+
+void plan_levels(struct planner *planner)
+{
+    const struct flat_forest *flat = &planner->flat;
+    if (!has_plain_levels(flat))
+        return;
+    struct buffer levels = {0}, firsts = {0};
+    uint32_t count = 0;
+    for (const struct flat_tree *tree = flat->trees; tree < flat->trees + flat->n_trees; tree++) {
+        BUFFER_ADD(&firsts, uint32_t, count);
+        for (uint32_t level = 0; level < tree->symmetric_depth; level++, count++) {
+            const struct condition *test = &flat->conditions[level_condition(flat, tree, level)];
+            BUFFER_ADD(&levels, struct walk_level, test->n_cuts ? test->cuts[0] : INFINITY,
+                       flat->features[test->feature].column, test->nan_right);
+        }
+    }
+    BUFFER_ADD(&firsts, uint32_t, count);
+    planner->header.levels = put_buffer(planner, &levels);
+    planner->header.first_levels = put_buffer(planner, &firsts);
+    planner->header.abilities |= CAN_WALK_LEVELS;
+}
