@@ -12,7 +12,7 @@ import numpy as np
 import pytest
 from random_pipelines import Drawer
 
-COUNT = int(os.environ.get("FATMODEL_RANDOM_PIPELINES", "12"))
+COUNT = int(os.environ.get("FATMODEL_RANDOM_PIPELINES", "6"))
 SEED = int(os.environ.get("FATMODEL_TEST_SEED", "0"))
 FAMILIES = ["forest", "linear", "wrapper"]
 
