@@ -138,6 +138,10 @@ FM_API fm_label_kind fm_class_kind(const fm_model *model, size_t index);
 FM_API double fm_class_threshold(const fm_model *model);
 /* Returns the name of a count, such as "trees", and stores it; NULL past the last. */
 FM_API const char *fm_fact(const fm_model *model, size_t index, uint64_t *value);
+/* Where the archive came from: "source_sha256", the keys of `pack --meta`, and others. Keys and
+ * values are UTF-8. The first gives NULL past the last key, and the second for an absent one. */
+FM_API const char *fm_metadata_key(const fm_model *model, size_t index);
+FM_API const char *fm_metadata(const fm_model *model, const char *key);
 
 /* ---- Rows: forests, and graphs with one 2-D input ---- */
 

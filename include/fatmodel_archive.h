@@ -76,6 +76,7 @@ struct fm_signature_header {
     /* One for each column, or none: a restricted one's ranges, as ascending pairs of doubles. */
     struct fm_list domains;
     double class_threshold;
+    struct fm_list metadata; /* of fm_text: each key and then its value, by ascending key */
 };
 
 struct fm_signature_size {

@@ -7,7 +7,7 @@ VECTOR_BYTES := 16
 PACK_CFLAGS := $(HOSTED_CFLAGS) -I$(GEN) -isystem $(LLVM_ROOT)/include \
 	-DFM_HAS_FMA=0 -DLINKER='"ld.lld-$(LLVM_VERSION)"' -Wno-psabi
 PACK_LIBS := -L$(LLVM_ROOT)/lib -lLLVM-$(LLVM_VERSION) -larchive -lxxhash -lZydis -ljson-c \
-	-lprotobuf-c -lm -pthread
+	-lprotobuf-c -lsodium -lm -pthread
 # The math library is also built for the host, for reference answers and folded constants.
 PACK_SOURCES := $(filter-out pack/command/main.c,$(call sources_in,pack)) variants/target.c \
 	$(wildcard variants/math/*.c) $(SUPPORT_SOURCES) $(addprefix dispatch/rows/,labels.c names.c text.c)

@@ -6,6 +6,7 @@
 
 #include "pack/base/bytes.h"
 #include "pack/base/error.h"
+#include "pack/base/metadata.h"
 #include "pack/signature.h"
 #include "variants/target.h"
 
@@ -52,6 +53,7 @@ struct program {
         const char *name;
         uint64_t value;
     } *facts;
+    struct metadata metadata;
 
     /* Returns a module that defines bodies of variants/entry/body.h, or NULL. It may declare
      * functions of the kernel libraries, which code generation links in. Several threads call

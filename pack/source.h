@@ -8,6 +8,7 @@
 #include "pack/base/arena.h"
 #include "pack/base/bytes.h"
 #include "pack/base/error.h"
+#include "pack/base/metadata.h"
 
 enum { ITERATIONS_ALL = 0, ITERATIONS_BEST = -1 };
 
@@ -21,7 +22,8 @@ struct source {
     struct bytes bytes; /* followed by a NUL; lives as long as the arena */
     struct arena *arena;
     struct error *error;
-    FILE *notes; /* for remarks that are not errors; may be NULL */
+    FILE *notes;               /* for remarks that are not errors; may be NULL */
+    struct metadata *metadata; /* for what the file says of its origin; may be NULL */
 
     int64_t iterations; /* --iterations: a count of rounds, or one of the values above */
     size_t n_dims;

@@ -38,6 +38,8 @@ static void print_name(const char *name)
     for (; *name; name++)
         if ((unsigned char)*name < ' ' || *name == '\x7f')
             printf("\\x%02x", *name);
+        else if (*name == '\xc2' && ((unsigned char)name[1] & 0xe0) == 0x80) /* U+0080 to U+009F */
+            printf("\\u%04x", (unsigned char)*++name);
         else
             putchar(*name);
 }
@@ -101,6 +103,19 @@ static void print_sizes(const fm_model *model)
     }
 }
 
+static void print_metadata(const fm_model *model)
+{
+    const char *key;
+    for (size_t i = 0; (key = fm_metadata_key(model, i)); i++) {
+        const char *value = fm_metadata(model, key);
+        print_title(i ? "" : "metadata");
+        print_name(key);
+        putchar('=');
+        print_name(value ? value : "");
+        putchar('\n');
+    }
+}
+
 static void print_members(const fm_model *model)
 {
     fm_member_info member = {.size = sizeof member};
@@ -144,6 +159,7 @@ static void print_text(const fm_model *model)
     print_names(model, "variants", fm_n_variants(model), variant_name);
     print_title("archive");
     printf("%zu bytes, format %u\n", archive_size(model), fm_format_version(model));
+    print_metadata(model);
     print_members(model);
 }
 
@@ -245,6 +261,10 @@ static void print_json(const fm_model *model)
     for (size_t i = 0; (name = fm_fact(model, i, &value)); i++)
         json_count(&json, name, value);
     json_close(&json, '}');
+    json_open(&json, "metadata", '{');
+    for (size_t i = 0; (name = fm_metadata_key(model, i)); i++)
+        json_text(&json, name, fm_metadata(model, name));
+    json_close(&json, '}');
     json_count(&json, "n_features", fm_n_features(model));
     json_count(&json, "n_outputs", fm_n_outputs(model, 0));
     json_names(&json, model, "feature_names", has_feature_names(model) ? fm_n_features(model) : 0,
@@ -292,7 +312,7 @@ const struct command inspect_command = {
     .arguments = "ARCHIVE [--json]",
     .help =
         "Shows the model's library, objective, features, classes and tensors, and the archive's\n"
-        "variants and members. It runs none of the archive's code.\n"
+        "metadata, variants and members. It runs none of the archive's code.\n"
         "\n"
         "  --json           print JSON, with category labels and each variant's needs\n",
     .run = run_inspect,

@@ -140,6 +140,21 @@ const char *fm_fact(const fm_model *model, size_t index, uint64_t *value)
     return text(model, fact->name);
 }
 
+const char *fm_metadata_key(const fm_model *model, size_t index)
+{
+    return index < model->header.metadata.count ? label(model, model->header.metadata, 2 * index)
+                                                : NULL;
+}
+
+const char *fm_metadata(const fm_model *model, const char *key)
+{
+    const char *found;
+    for (size_t i = 0; key && (found = fm_metadata_key(model, i)); i++)
+        if (strcmp(found, key) == 0)
+            return label(model, model->header.metadata, 2 * i + 1);
+    return NULL;
+}
+
 size_t fm_n_features(const fm_model *model)
 {
     return model->n_features;

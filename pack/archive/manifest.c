@@ -42,6 +42,14 @@ static json_object *describe_variants(const struct archive_contents *contents)
     return list;
 }
 
+static json_object *describe_metadata(const struct metadata *metadata)
+{
+    json_object *object = json_object_new_object();
+    for (size_t i = 0; i < metadata->count; i++)
+        add_text(object, metadata->entries[i].key, metadata->entries[i].value);
+    return object;
+}
+
 static json_object *describe(const struct archive_contents *contents)
 {
     const struct program *program = contents->program;
@@ -55,6 +63,7 @@ static json_object *describe(const struct archive_contents *contents)
     add_text(root, "library", s->library);
     add_text(root, "objective", s->objective);
     json_object_object_add(root, "facts", facts);
+    json_object_object_add(root, "metadata", describe_metadata(&program->metadata));
     json_object_object_add(root, "same_bits", json_object_new_boolean(program->same_bits));
     json_object_object_add(root, "inputs", describe_tensors(s->inputs, s->n_inputs));
     json_object_object_add(root, "outputs", describe_tensors(s->outputs, s->n_outputs));

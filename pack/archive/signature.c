@@ -161,6 +161,18 @@ static struct fm_list put_facts(struct encoder *e, const struct program *program
     return list;
 }
 
+static struct fm_list put_metadata(struct encoder *e, const struct metadata *metadata)
+{
+    struct fm_list list = reserve(e, 2 * metadata->count, sizeof(fm_text));
+    for (size_t i = 0; i < metadata->count; i++) {
+        fm_text pair[2];
+        pair[0] = put_text(e, metadata->entries[i].key);
+        pair[1] = put_text(e, metadata->entries[i].value);
+        store(e, list.offset + i * sizeof pair, pair, sizeof pair);
+    }
+    return list;
+}
+
 static uint32_t traits(const struct program *program)
 {
     const struct signature *s = &program->signature;
@@ -198,6 +210,7 @@ static void put_signature(struct encoder *e, const struct program *program)
     header.domains = put_domains(e, s);
     header.class_threshold = s->class_threshold;
     header.facts = put_facts(e, program);
+    header.metadata = put_metadata(e, &program->metadata);
     put_text(e, ""); /* the loader relies on a last NUL */
     store(e, 0, &header, sizeof header);
 }

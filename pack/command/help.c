@@ -36,7 +36,8 @@ const char *help_of(const struct request *request)
            "output\n"
            "  --variants A,B     only these, and the baseline of each one's "
            "architecture\n" READING_OPTIONS
-           "  --stamp N          a number of your own, such as a version, for inspect to show\n"
+           "  --meta KEY=VALUE   text of your own, for inspect to show; may be repeated\n"
+           "  --stamp TEXT       a version or a run's name, kept under the key `stamp`\n"
            "  --check FILES      compare with your own answers, and keep them for verify: a\n"
            "                     folder of input_N.npy and expected_N.npy, or a list such as\n"
            "                     x.npy,y.npy of the inputs and then the outputs; may be repeated\n"

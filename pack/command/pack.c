@@ -4,7 +4,7 @@
 #include "pack/base/progress.h"
 #include "pack/check/tolerance.h"
 #include "pack/check/user.h"
-#include "pack/command/request.h"
+#include "pack/command/provenance.h"
 #include "pack/command/write.h"
 #include "pack/driver/model.h"
 #include "pack/driver/pack.h"
@@ -61,20 +61,6 @@ static bool read_checks(const struct request *request, const struct signature *s
     return true;
 }
 
-static bool add_stamp(const struct request *request, struct program *program)
-{
-    if (!request->has_stamp)
-        return true;
-    struct fact *facts = arena_array(request->source.arena, program->n_facts + 1, sizeof *facts);
-    if (!facts)
-        return fail_memory(request->source.error);
-    for (size_t i = 0; i < program->n_facts; i++)
-        facts[i] = program->facts[i];
-    facts[program->n_facts++] = (struct fact){"stamp", (uint64_t)request->stamp};
-    program->facts = facts;
-    return true;
-}
-
 static bool pack_model(struct request *request, struct bytes *archive)
 {
     struct source *source = &request->source;
@@ -83,10 +69,13 @@ static bool pack_model(struct request *request, struct bytes *archive)
     struct program program;
     if (output_would_replace(request->output, source->path))
         return fail(source->error, "-o names the model file itself");
+    if (!(source->metadata = arena_array(source->arena, 1, sizeof *source->metadata)))
+        return fail_memory(source->error);
+    source->metadata->arena = source->arena;
     show_progress(options.progress, "reading");
     bool read = read_model(source, &request->build, &program);
     clear_progress(options.progress);
-    return read && add_stamp(request, &program) &&
+    return read && add_provenance(request, &program) &&
            choose_variants(request, &program, &options.variants) &&
            read_checks(request, &program.signature, &options) &&
            pack_program(&program, &options, source->arena, archive, source->error);

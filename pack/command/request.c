@@ -7,11 +7,12 @@
 #include <string.h>
 
 #include "dispatch/support/output_file.h"
+#include "pack/command/provenance.h"
 
 // clang-format off
 enum {
     DIM = 256, ITERATIONS, SIGNATURE, OBJECT, RELAXED, PRINT_IR,
-    VARIANTS, NO_BASELINE, CHECK, RTOL, ATOL, STAMP,
+    VARIANTS, NO_BASELINE, CHECK, RTOL, ATOL, STAMP, META,
     EXAMPLE_ROWS, EXAMPLE_TYPES,
     TARGET, CPU, FEATURES, NAME, LIST_TARGETS,
 };
@@ -37,6 +38,7 @@ static const struct option pack_options[] = {
     {"atol", required_argument, NULL, ATOL},
     {"example-types", required_argument, NULL, EXAMPLE_TYPES}, /* for the Python package */
     {"stamp", required_argument, NULL, STAMP},
+    {"meta", required_argument, NULL, META},
     {0},
 };
 
@@ -50,7 +52,7 @@ static const struct option export_options[] = {
     {0},
 };
 
-static bool parse_count(const char *text, int64_t least, int64_t *count)
+bool parse_count(const char *text, int64_t least, int64_t *count)
 {
     char *end;
     errno = 0;
@@ -173,9 +175,10 @@ static bool take_option(int option, struct dim_option *dims, struct request *req
     case VARIANTS:
         return parse_variants(optarg, &request->variants, source->error);
     case STAMP:
-        request->has_stamp = true;
-        return parse_count(optarg, 0, &request->stamp) ||
-               fail(source->error, "--stamp takes a whole number below 2^63, not '%s'", optarg);
+        request->stamp = optarg;
+        return *optarg || fail(source->error, "--stamp takes text that is not empty");
+    case META:
+        return parse_meta(optarg, request);
     case RTOL:
     case ATOL:
         return parse_tolerance(optarg, option == RTOL ? &request->rtol : &request->atol,
@@ -184,6 +187,23 @@ static bool take_option(int option, struct dim_option *dims, struct request *req
         *text_of(option, request) = optarg;
         return true;
     }
+}
+
+/* Paths stay out, and the order of different options too, so that they change no archive. */
+static bool note_setting(const struct option *option, struct request *request)
+{
+    const int id = option->val;
+    if (id == OBJECT || id == EXAMPLE_TYPES || id == PRINT_IR || id == STAMP || id == META ||
+        id == VARIANTS || id == SIGNATURE)
+        return true;
+    const char *value = id == CHECK || id == EXAMPLE_ROWS ? "..." : optarg;
+    if (value && !(value = arena_string(request->source.arena, value, strlen(value))))
+        return fail_memory(request->source.error);
+    size_t at = request->n_settings++;
+    for (; at > 0 && strcmp(request->settings[at - 1].name, option->name) > 0; at--)
+        request->settings[at] = request->settings[at - 1];
+    request->settings[at] = (struct setting){option->name, value};
+    return true;
 }
 
 static bool check_complete(int n_models, const struct request *request)
@@ -211,21 +231,26 @@ bool parse_request(int argc, char **argv, struct request *request)
     struct dim_option *dims = arena_array(source->arena, (size_t)argc, sizeof *dims);
     source->dims = dims;
     request->checks = arena_array(source->arena, (size_t)argc, sizeof *request->checks);
-    if (!dims || !request->checks)
+    request->settings = arena_array(source->arena, (size_t)argc, sizeof *request->settings);
+    request->user_metadata.arena = source->arena;
+    if (!dims || !request->checks || !request->settings)
         return fail_memory(source->error);
     request->rtol = 1e-4;
     request->atol = -1;
     const struct option *options = request->is_export ? export_options : pack_options;
-    for (int option; (option = getopt_long(argc, argv, ":ho:", options, NULL)) != -1;) {
+    for (int option, row = 0; (option = getopt_long(argc, argv, ":ho:", options, &row)) != -1;) {
         if (option == ':')
             return fail(source->error, "%s needs a value", argv[optind - 1]);
         if (option == '?' && optopt && optopt < DIM)
             return fail(source->error, "unknown option -%c", optopt);
         if (option == '?')
             return fail(source->error, "unknown option %s", argv[optind - 1]);
-        if (!take_option(option, dims, request))
+        if ((option >= DIM && !note_setting(&options[row], request)) ||
+            !take_option(option, dims, request))
             return false;
     }
+    if (request->stamp && !add_user_entry("stamp", request->stamp, request))
+        return false;
     source->path = argv[optind];
     return request->wants_help || request->lists_targets || check_complete(argc - optind, request);
 }

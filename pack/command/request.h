@@ -18,14 +18,20 @@ struct request {
     size_t n_checks;
     const char **checks;
     double rtol, atol; /* atol is negative if it was not given */
-    bool has_stamp;
-    int64_t stamp;
+    const char *stamp; /* NULL if not given */
+    struct metadata user_metadata;
+    /* The options that shape the archive, as its metadata shows them. */
+    size_t n_settings;
+    struct setting {
+        const char *name, *value; /* the value may be NULL */
+    } *settings;
 
     const char *target, *cpu, *features, *name;
 };
 
 /* argv[0] is the command's name. An error is one of usage. */
 bool parse_request(int argc, char **argv, struct request *request);
+bool parse_count(const char *text, int64_t least, int64_t *count);
 const char *usage_of(const struct request *request);
 const char *help_of(const struct request *request);
 

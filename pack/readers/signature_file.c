@@ -244,7 +244,9 @@ bool read_signature_file(const struct source *source, struct signature_file *sig
     }
     struct bytes file;
     struct reader r = {source->arena, source->error, signature};
-    return (read_file(path, signature_file_limit, source->arena, &file, source->error) &&
-            parse(&r, file)) ||
-           fail_in(source->error, "%s: ", path);
+    if (!read_file(path, signature_file_limit, source->arena, &file, source->error) ||
+        !parse(&r, file))
+        return fail_in(source->error, "%s: ", path);
+    metadata_set_sha256(source->metadata, "signature_sha256", file);
+    return true;
 }

@@ -79,6 +79,7 @@ static void ask_everything(const fm_model *model)
     for (size_t i = 0; i < MAX_LISTED; i++) {
         touch(fm_class(model, i));
         touch(fm_fact(model, i, &value));
+        touch(fm_metadata(model, fm_metadata_key(model, i)));
         touch(fm_feature_name(model, i));
         touch(fm_label(model, i, fm_n_labels(model, i) - 1));
         touch(fm_frame_label(model, i, fm_n_frame_labels(model, i) - 1));

@@ -53,6 +53,12 @@ class Model:
         return self._facts["objective"]
 
     @property
+    def metadata(self) -> dict[str, str]:
+        """Where the archive came from: "source_sha256", the keys given to `pack`, and others."""
+        old_stamp = {name: str(value) for name, value in self._facts["counts"] if name == "stamp"}
+        return old_stamp | dict(self._native.metadata())
+
+    @property
     def n_features(self) -> int:
         """The columns that `predict` takes; 0 if the model does not take rows."""
         return self._facts["n_features"]

@@ -5,14 +5,19 @@ import subprocess
 import tempfile
 import warnings
 from collections.abc import Iterable, Mapping, Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from fatmodel._checks import Check, check_flags
 from fatmodel._errors import PackError
 from fatmodel._estimator import is_estimator, save_estimator
 from fatmodel._examples import example_flags
+from fatmodel._host import host
+from fatmodel._model import Model, load
+from fatmodel._provenance import provenance_flags
 from fatmodel._save import Iterations, describe, export_jax, save
 from fatmodel._torch import is_torch_model, save_torch
 
@@ -60,6 +65,15 @@ def _not_a_flag(path: Path) -> str:
     return f"./{path}" if str(path).startswith("-") else str(path)
 
 
+def _draft(source: Path, label: str, flags: list[str]) -> Model:
+    """The model for this host alone. What the packer has to say, it says again later."""
+    baseline = {"x86_64": "x86-64", "aarch64": "armv8"}[host().arch]
+    with tempfile.TemporaryDirectory(prefix="fatmodel-") as folder, warnings.catch_warnings():
+        warnings.simplefilter("ignore")
+        run_packer(source, label, Path(folder, "draft"), [*flags, "--variants", baseline])
+        return load(Path(folder, "draft"), baseline)
+
+
 def pack(
     model_or_path: Any,
     out: str | os.PathLike[str],
@@ -72,6 +86,11 @@ def pack(
     relaxed: bool = False,
     signature: str | os.PathLike[str] | None = None,
     example_rows: Any = None,
+    metadata: Mapping[str, str | float] | None = None,
+    stamp: str | int | None = None,
+    check: Check | list[Check] | None = None,
+    rtol: float | None = None,
+    atol: float | None = None,
 ) -> Path:
     """Compiles a model into the archive `out`, which is replaced only on success.
 
@@ -85,8 +104,13 @@ def pack(
     `relaxed` lets processors without FMA run faster, but give other last bits. `signature` is
     the file that describes a model in LLVM IR. `example_rows` is a few rows of the training
     frame, which show labels that a saved forest lacks, and a pipeline's float32 columns.
+
+    `metadata` and `stamp` are kept as text, for `Model.metadata`. `check` is (inputs, expected), a
+    folder of .npy files, or a list of those: the archive must give these answers within `rtol`
+    and `atol`, and keeps them for `fatmodel verify`.
     """
-    flags = []
+    flags = provenance_flags(model_or_path, example_args is not None, metadata, stamp)
+    flags += [f"--{key}={at}" for key, at in (("rtol", rtol), ("atol", atol)) if at is not None]
     if variants is not None:
         flags += ["--variants", variants if isinstance(variants, str) else ",".join(variants)]
     _compile(
@@ -101,6 +125,7 @@ def pack(
         relaxed=relaxed,
         signature=signature,
         example_rows=example_rows,
+        check=check,
     )
     return Path(out)
 
@@ -117,7 +142,7 @@ def export(
 ) -> Path:
     """Writes NAME.o and NAME.h into the folder, as `fatmodel export` does. Returns the first.
 
-    It takes the models that `pack` does, and its options but for `variants`.
+    It takes the models that `pack` does, and its options but for `variants`, metadata and checks.
     """
     choices = {"target": target, "name": name, "cpu": cpu, "features": features}
     flags = [f"--{key}={value}" for key, value in choices.items() if value is not None]
@@ -138,6 +163,7 @@ def _compile(
     relaxed: bool = False,
     signature: str | os.PathLike[str] | None = None,
     example_rows: Any = None,
+    check: Check | list[Check] | None = None,
 ) -> None:
     if shapes is not None and example_args is None and not is_torch_model(model_or_path):
         raise TypeError("shapes describes example_args, which are missing")
@@ -172,4 +198,5 @@ def _compile(
             flags += ["--dim", f"{name}={text}"]
         if iterations is not None:
             flags += ["--iterations", str(iterations)]
+        flags += check_flags(check, Path(folder), partial(_draft, source, label, flags))
         run_packer(source, label, out, flags, command, stacklevel=4)

@@ -70,16 +70,16 @@ def _children(tree: Any) -> Iterable[Any] | None:
     return () if tree is None else None
 
 
-def _leaves(trees: Iterable[Any], lists_are_arrays: bool) -> list[Any]:
-    leaves = []
+def leaves(trees: Iterable[Any], lists_are_arrays: bool) -> list[Any]:
+    found = []
     for tree in trees:
         is_array = type(tree) is np.ndarray or (lists_are_arrays and _holds_only_numbers(tree))
         children = None if is_array else _children(tree)
         if children is None:
-            leaves.append(tree)
+            found.append(tree)
         else:
-            leaves += _leaves(children, lists_are_arrays)
-    return leaves
+            found += leaves(children, lists_are_arrays)
+    return found
 
 
 def _numbers_as_array(numbers: Any, dtype: str) -> NDArray[Any]:
@@ -123,10 +123,10 @@ def _check(array: NDArray[Any], spec: TensorSpec, label: str) -> None:
 
 
 def _flatten(arguments: tuple[Any, ...], specs: Sequence[TensorSpec]) -> list[Any]:
-    values = _leaves(arguments, lists_are_arrays=True)
+    values = leaves(arguments, lists_are_arrays=True)
     if len(values) == len(specs):
         return values
-    all_leaves = _leaves(arguments, lists_are_arrays=False)
+    all_leaves = leaves(arguments, lists_are_arrays=False)
     if len(all_leaves) == len(specs):
         return all_leaves
     names = ", ".join(spec.name or _describe(spec.dtype, spec.shape) for spec in specs)

@@ -93,6 +93,22 @@ static PyObject *facts(const fm_model *model)
     return make_tuple(count, fact_item, model);
 }
 
+static PyObject *metadata_item(const void *model, size_t index)
+{
+    const char *key = fm_metadata_key(model, index);
+    return Py_BuildValue("NN", text_or_none(key), text_or_none(fm_metadata(model, key)));
+}
+
+PyObject *model_metadata(PyObject *object, PyObject *unused)
+{
+    (void)unused;
+    const fm_model *model = ((struct model *)object)->model;
+    size_t count = 0;
+    while (fm_metadata_key(model, count))
+        count++;
+    return make_tuple(count, metadata_item, model);
+}
+
 static PyObject *tensor_item(const void *tensors, size_t index)
 {
     return describe_tensor_info(&((const struct tensor *)tensors)[index].info);

@@ -108,6 +108,7 @@ static PyMethodDef methods[] = {
     {"check_floats", model_check_floats, METH_O, NULL},
     {"names", model_names, METH_NOARGS, NULL},
     {"labels", model_labels, METH_NOARGS, NULL},
+    {"metadata", model_metadata, METH_NOARGS, NULL},
     {"predict", (PyCFunction)(void (*)(void))model_predict, METH_FASTCALL, NULL},
     {"run", model_run, METH_O, NULL},
     {"set_threads", model_set_threads, METH_O, NULL},

@@ -70,6 +70,7 @@ PyObject *model_choose_classes(PyObject *object, PyObject *predictions);
 PyObject *model_names(PyObject *object, PyObject *unused);
 PyObject *model_labels(PyObject *object, PyObject *unused);
 PyObject *model_check_floats(PyObject *object, PyObject *codes);
+PyObject *model_metadata(PyObject *object, PyObject *unused);
 PyObject *model_predict(PyObject *object, PyObject *const *arguments, Py_ssize_t count);
 PyObject *model_run(PyObject *object, PyObject *arrays);
 PyObject *model_sizes(PyObject *object, PyObject *unused);

@@ -39,7 +39,7 @@ bool read_catboost(const struct document *document, struct forest *forest)
     struct catboost_model model = {.source = document->source};
     struct error *error = model.source->error;
     int64_t n_trees = (int64_t)list_length(trees);
-    if (!catboost_check_release(info, error) || !catboost_read_json_features(root, &model) ||
+    if (!catboost_check_release(info, model.source) || !catboost_read_json_features(root, &model) ||
         !check_keys(root, "ctr_data features_info model_info oblivious_trees trees scale_and_bias",
                     error) ||
         !catboost_settle_features(&model, forest))

@@ -110,7 +110,7 @@ static bool read_with_info(const struct source *source, json_object *info, struc
     const char *version = fb_text(core, CORE_VERSION);
     if (!reader.failed && strcmp(version, VERSION) != 0)
         return refuse_unknown("format", version, strlen(version), source->error);
-    if (!read_info(core, info) || !catboost_check_release(info, source->error))
+    if (!read_info(core, info) || !catboost_check_release(info, source))
         return false;
     struct fb_table trees = fb_table(core, CORE_TREES, TREES_FIELDS);
     struct catboost_model model = {.source = source};

@@ -176,9 +176,11 @@ bool catboost_read_outputs(json_object *info, json_object *scale_and_bias,
     return choose_iterations(model->source, NO_BEST_ITERATION, n_trees);
 }
 
-bool catboost_check_release(json_object *info, struct error *error)
+bool catboost_check_release(json_object *info, const struct source *source)
 {
     static const char tag[] = "tags/v";
-    const char *release = strstr(member_text(info, "catboost_version_info"), tag);
-    return check_release("catboost", release ? parse_release(release + strlen(tag)) : 0, error);
+    const char *found = strstr(member_text(info, "catboost_version_info"), tag);
+    int release = found ? parse_release(found + strlen(tag)) : 0;
+    note_release(source->metadata, release);
+    return check_release("catboost", release, source->error);
 }

@@ -119,7 +119,7 @@ bool catboost_read_json_features(json_object *root, struct catboost_model *model
 
 /* ---- loss.c. `info` is model_info. ---- */
 
-bool catboost_check_release(json_object *info, struct error *error);
+bool catboost_check_release(json_object *info, const struct source *source);
 /* All but the features and the trees, given n_values. Lowers *n_trees to --iterations. */
 bool catboost_read_outputs(json_object *info, json_object *scale_and_bias,
                            struct catboost_model *model, struct forest *forest, int64_t *n_trees);

@@ -1,5 +1,6 @@
 #include "pack/readers/common/known.h"
 
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -76,6 +77,15 @@ int parse_release(const char *text)
         text = end;
     }
     return release;
+}
+
+void note_release(struct metadata *metadata, int release)
+{
+    char text[40];
+    (void)snprintf(text, sizeof text, "%d.%d.%d", release / RELEASE(1, 0, 0),
+                   release / RELEASE_BASE % RELEASE_BASE, release % RELEASE_BASE);
+    if (release)
+        metadata_set(metadata, "library_version", text);
 }
 
 bool check_release(const char *module, int release, struct error *error)

@@ -6,6 +6,7 @@
 #include <json-c/json.h>
 
 #include "pack/base/error.h"
+#include "pack/base/metadata.h"
 
 bool is_listed(const char *list, const char *name, size_t length);
 
@@ -22,6 +23,9 @@ bool check_names(json_object *names, const char *known, const char *kind, struct
 
 /* From text such as "1.10.0rc1", or "[ 3, 4, 1 ]". */
 int parse_release(const char *text);
+
+/* Keeps a release that a model file states as the metadata's `library_version`. */
+void note_release(struct metadata *metadata, int release);
 
 /* Refuses a minor release after the newest that the reader was tested with. The library is named as
  * its Python module is. */

@@ -181,6 +181,11 @@ const Onnx__ModelProto *onnx_decode(const struct source *source)
 {
     const Onnx__ModelProto *model =
         onnx_unpack(source, &onnx__model_proto__descriptor, source->bytes);
+    if (model && *model->producer_name) {
+        metadata_set(source->metadata, "library", model->producer_name);
+        if (*model->producer_version)
+            metadata_set(source->metadata, "library_version", model->producer_version);
+    }
     if (!model || model->graph)
         return model;
     error_set(source->error, "the ONNX model has no graph");

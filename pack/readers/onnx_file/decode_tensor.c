@@ -110,11 +110,13 @@ static bool read_external(const struct source *source, const Onnx__TensorProto *
         return fail(source->error, "external data '%s' is cut short: it has %jd bytes of %" PRIu64,
                     location, (intmax_t)status.st_size, offset + length);
     unsigned char *data = arena_array(source->arena, length, 1);
-    if (!data)
+    const char *key = arena_format(source->arena, "source_sha256:%s", location);
+    if (!data || !key)
         return fail_memory(source->error);
     FILE *file = fopen(path, "rbe");
     bool ok = file && fseeko(file, (off_t)offset, SEEK_SET) == 0 &&
-              fread(data, 1, length, file) == length;
+              fread(data, 1, length, file) == length &&
+              metadata_set_file_sha256(source->metadata, key, path);
     if (!ok)
         error_set(source->error, "cannot read external data '%s': %s", location, strerror(errno));
     if (file)

@@ -35,6 +35,7 @@ struct forest *read_forest_part(struct part p)
     source.bytes.size = size;
     source.iterations = iterations_of(p, saved);
     source.object_path = NULL;
+    source.metadata = NULL; /* the library is scikit-learn, not this forest's */
     if (!r->is_bare_forest)
         source.example_rows = source.example_types = NULL;
     enum model_format format;

@@ -164,6 +164,7 @@ static void read_estimator(struct graph_plan *plan, json_object *root, struct pi
     struct maker *m = &r->maker;
     r->kept = must_have(m, json_object_new_array());
     r->release = parse_release(member_text(root, "version"));
+    note_release(r->source->metadata, r->release);
     insist(m, check_keys(root, "version columns estimator", m->error) &&
                   check_release("sklearn", r->release, m->error));
     if (r->release < RELEASE(1, 3, 0))

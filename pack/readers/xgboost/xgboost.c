@@ -102,6 +102,7 @@ bool read_xgboost(const struct document *document, struct forest *forest)
                 *booster = member(learner, "gradient_booster");
     const char *name = member_text(booster, "name");
     int release = parse_release(json_object_get_string(member(find_root(document), "version")));
+    note_release(source->metadata, release);
     if (!check_release("xgboost", release, source->error))
         return false;
     if (member(learner, "learner_train_param"))
