@@ -211,6 +211,61 @@ static bool place_by_position(struct search *search, const struct csv_record *re
     return true;
 }
 
+static bool place_kept(struct search *search, const struct csv_record *record, bool is_header)
+{
+    for (size_t i = 0; i < search->options->n_kept; i++) {
+        const char *name = search->options->kept[i];
+        size_t column = is_header ? find_heading(record, name) : FM_NO_COLUMN;
+        if (column == FM_NO_COLUMN)
+            return refuse(search, record->line, "%s column %s to keep",
+                          is_header ? "the header has no" : "there is no header with a",
+                          quote(name).text);
+        if (column == FM_AMBIGUOUS_COLUMN)
+            return refuse(search, record->line,
+                          "it is ambiguous which column is %s; give exactly one that name",
+                          quote(name).text);
+        search->layout->kept[i] = column;
+    }
+    return true;
+}
+
+static bool is_kept(const struct search *search, size_t column)
+{
+    for (size_t i = 0; i < search->options->n_kept; i++)
+        if (search->layout->kept[i] == column)
+            return true;
+    return false;
+}
+
+/* With no names to go by, a kept column is never a feature: an id could hide that one is absent. */
+static bool place_around_kept(struct search *search, const struct csv_record *header)
+{
+    size_t width = header->n_cells, n_others = 0;
+    while (width > search->n_features && !*csv_cell(header, width - 1))
+        width--;
+    for (size_t column = 0; column < width; column++)
+        n_others += !is_kept(search, column);
+    size_t first =
+        n_others > search->n_features && starts_with_index(search, header) && !is_kept(search, 0);
+    if (n_others - first != search->n_features)
+        return refuse(search, header->line,
+                      "there are %zu columns besides the kept ones, but the model has %zu "
+                      "features, which are matched by position",
+                      n_others - first, search->n_features);
+    for (size_t column = first, feature = 0; column < width; column++)
+        if (!is_kept(search, column))
+            search->layout->columns[feature++] = column;
+    return true;
+}
+
+static bool place_features(struct search *search, const struct csv_record *record, bool is_header)
+{
+    if (is_header && search->by_name)
+        return place_by_name(search, record);
+    return search->options->n_kept ? place_around_kept(search, record)
+                                   : place_by_position(search, record, is_header);
+}
+
 /* Always returns false, to end the scan. */
 static bool decide(struct search *search, const struct csv_record *record, bool is_header)
 {
@@ -219,8 +274,8 @@ static bool decide(struct search *search, const struct csv_record *record, bool 
     layout->first_line = record->line + is_header;
     layout->n_cells = is_header ? record->n_cells : search->n_features;
     search->decided = true;
-    search->failed = is_header && search->by_name ? !place_by_name(search, record)
-                                                  : !place_by_position(search, record, is_header);
+    search->failed =
+        !place_kept(search, record, is_header) || !place_features(search, record, is_header);
     return false;
 }
 
@@ -280,6 +335,21 @@ static bool holds_a_label(const struct search *search, const struct csv_record *
     return false;
 }
 
+/* A row with a heading to keep is the header, even if its other cells are numbers. */
+static bool holds_kept_heading(const struct search *search, const struct csv_record *record)
+{
+    if (!search->options->n_kept || find_heading(record, search->options->kept[0]) == FM_NO_COLUMN)
+        return false;
+    struct census census = take_census(record);
+    return census.n_numbers + census.n_missing + census.n_texts >= search->n_features;
+}
+
+static bool decide_on_kept_heading(struct search *search, const struct csv_record *header)
+{
+    search->by_name |= holds_numbered_names(search, header);
+    return decide(search, header, true);
+}
+
 /* With no names to go by, a header is a full row of text, and shorter text is a title. A row with
  * any number in it is never passed over, lest a mistake in the first row lose it. */
 static bool find_table(void *context, const struct csv_record *record)
@@ -289,6 +359,8 @@ static bool find_table(void *context, const struct csv_record *record)
         return record->line < search->survey.names_line || decide(search, record, true);
     if (search->options->header == HEADER_ABSENT)
         return decide(search, record, false);
+    if (holds_kept_heading(search, record))
+        return decide_on_kept_heading(search, record);
     if (holds_numbered_names(search, record))
         return decide_on_numbered_names(search, record);
 

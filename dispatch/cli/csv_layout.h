@@ -21,6 +21,7 @@ struct csv_layout {
     size_t first_line; /* rows start here or later */
     size_t n_cells;    /* in each row */
     size_t *columns;   /* of each feature; the caller provides the room */
+    size_t *kept;      /* the same for each column of --keep */
 };
 
 /* Reports a failure. */

@@ -9,7 +9,7 @@
 #include "dispatch/cli/csv_layout.h"
 #include "dispatch/cli/csv_values.h"
 
-enum { CHUNK_BYTES = 1 << 16, MAX_HEAD_BYTES = 16 << 20 };
+enum { CHUNK_BYTES = 1 << 16, MAX_HEAD_BYTES = 16 << 20, MAX_KEPT_BYTES = 8 << 20 };
 
 struct reader {
     const char *name;
@@ -23,6 +23,12 @@ struct reader {
     size_t n_rows;
     size_t n_empty_rows, first_empty_line;
 };
+
+static bool refuse_memory(void)
+{
+    cli_error("out of memory");
+    return false;
+}
 
 static bool score_rows(struct reader *reader)
 {
@@ -40,12 +46,17 @@ static size_t filled_width(const struct csv_record *record)
     return width;
 }
 
+static bool keep_cells(struct reader *reader, const struct csv_record *record)
+{
+    return kept_cells_add(&reader->scorer->kept, record, reader->layout.kept) || refuse_memory();
+}
+
 static bool take_row(void *context, const struct csv_record *record)
 {
     struct reader *reader = context;
     const struct csv_layout *layout = &reader->layout;
     if (record->line < layout->first_line)
-        return true;
+        return record->line + 1 < layout->first_line || keep_cells(reader, record);
     size_t width = filled_width(record);
     if (width == 0) {
         /* A spreadsheet writes an empty row just as pandas writes a row of missing values. */
@@ -61,9 +72,11 @@ static bool take_row(void *context, const struct csv_record *record)
         return false;
     }
     double *row = reader->rows + reader->n_rows * reader->n_features;
-    if (!csv_values_read(&reader->values, record, row))
+    if (!csv_values_read(&reader->values, record, row) || !keep_cells(reader, record))
         return false;
-    return ++reader->n_rows < reader->scorer->block_rows || score_rows(reader);
+    const struct scorer *scorer = reader->scorer;
+    return (++reader->n_rows < scorer->block_rows && scorer->kept.size < MAX_KEPT_BYTES) ||
+           score_rows(reader);
 }
 
 static void report_warnings(const struct reader *reader)
@@ -72,6 +85,10 @@ static void report_warnings(const struct reader *reader)
         cli_warn("%s: line %zu: a row of empty cells is scored as all missing (%zu in the file); "
                  "--skip-empty-rows leaves such rows out",
                  reader->name, reader->first_empty_line, reader->n_empty_rows);
+    if (reader->scorer->kept.has_formula && !reader->scorer->exact_text)
+        cli_warn("%s: a kept cell starts with =, +, - or @ and is copied as it is, so a "
+                 "spreadsheet would take it for a formula; --exact-text silences this",
+                 reader->name);
     csv_values_warn(&reader->values);
 }
 
@@ -111,12 +128,6 @@ static bool read_rows(struct reader *reader, FILE *file, const struct csv_head *
         cli_error("%s: line %zu: %s", reader->name, splitter.record.line, splitter.problem);
     csv_split_release(&splitter);
     return going;
-}
-
-static bool refuse_memory(void)
-{
-    cli_error("out of memory");
-    return false;
 }
 
 static bool check_not_parquet(const struct csv_head *head)
@@ -162,18 +173,21 @@ bool score_csv_rows(FILE *file, const char *name, const struct csv_options *opti
         .scorer = scorer,
         .n_features = n_features,
         .layout.columns = calloc(n_features, sizeof *reader.layout.columns),
+        .layout.kept = calloc(options->n_kept + 1, sizeof *reader.layout.kept),
         .values = {.name = name, .model = scorer->model, .encoder = encoder},
     };
     reader.values.layout = &reader.layout;
     char *buffer = malloc(MAX_HEAD_BYTES);
-    bool done = buffer && reader.layout.columns && csv_values_start(&reader.values)
-                    ? read_file(&reader, file, buffer)
-                    : refuse_memory();
+    bool done =
+        buffer && reader.layout.columns && reader.layout.kept && csv_values_start(&reader.values)
+            ? read_file(&reader, file, buffer)
+            : refuse_memory();
     if (done)
         report_warnings(&reader);
     csv_values_release(&reader.values);
     fm_encoder_free(encoder);
     free(reader.layout.columns);
+    free(reader.layout.kept);
     free(reader.rows);
     free(buffer);
     return done;

@@ -6,6 +6,8 @@
 struct csv_options {
     enum { HEADER_DETECT, HEADER_PRESENT, HEADER_ABSENT } header;
     bool skip_empty_rows;
+    size_t n_kept;
+    const char **kept; /* the headings that --keep names */
 };
 
 /* Starts the scorer and feeds it a CSV file's rows, in constant memory. Reports a failure. */

@@ -37,11 +37,10 @@ void csv_write_number(struct csv_writer *writer, double value)
     writer->size = (size_t)(end - writer->bytes);
 }
 
-void csv_write_text(struct csv_writer *writer, const char *prefix, const char *text)
+static void write_cell(struct csv_writer *writer, const char *prefix, const char *text,
+                       bool wants_quotes)
 {
-    /* Alone on its line and unquoted, this would be skipped as a blank line. */
-    bool is_blank = !*prefix && !text[strspn(text, " \t")];
-    bool needs_quotes = is_blank || strpbrk(text, ",\"\r\n");
+    bool needs_quotes = wants_quotes || strpbrk(text, ",\"\r\n");
     start_cell(writer);
     if (needs_quotes)
         put(writer, '"');
@@ -54,6 +53,18 @@ void csv_write_text(struct csv_writer *writer, const char *prefix, const char *t
     }
     if (needs_quotes)
         put(writer, '"');
+}
+
+void csv_write_text(struct csv_writer *writer, const char *prefix, const char *text)
+{
+    /* Alone on its line and unquoted, this would be skipped as a blank line. */
+    bool is_blank = !*prefix && !text[strspn(text, " \t")];
+    write_cell(writer, prefix, text, is_blank);
+}
+
+void csv_write_copy(struct csv_writer *writer, const char *text, bool had_quotes)
+{
+    write_cell(writer, "", text, had_quotes);
 }
 
 void csv_end_row(struct csv_writer *writer)

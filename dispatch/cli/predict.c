@@ -20,6 +20,7 @@ enum {
     OPTION_HEADER,
     OPTION_NO_HEADER,
     OPTION_SKIP_EMPTY,
+    OPTION_KEEP,
 };
 
 struct request {
@@ -38,6 +39,19 @@ static int parse_threads(const char *text, size_t *threads)
         return cli_usage(&predict_command, "--threads takes a number from 1 to %d, not '%s'",
                          PARALLEL_MAX_THREADS, text);
     *threads = (size_t)count;
+    return CLI_DONE;
+}
+
+static int take_kept(const char *name, struct csv_options *csv)
+{
+    for (size_t i = 0; i < csv->n_kept; i++)
+        if (strcmp(csv->kept[i], name) == 0)
+            return CLI_DONE;
+    const char **kept = (const char **)realloc((void *)csv->kept, (csv->n_kept + 1) * sizeof *kept);
+    if (!kept)
+        return cli_fail("out of memory");
+    kept[csv->n_kept++] = name;
+    csv->kept = kept;
     return CLI_DONE;
 }
 
@@ -71,6 +85,8 @@ static int take_option(int option, struct request *request)
     case OPTION_NO_HEADER:
         request->csv.header = option == OPTION_HEADER ? HEADER_PRESENT : HEADER_ABSENT;
         return CLI_DONE;
+    case OPTION_KEEP:
+        return take_kept(optarg, &request->csv);
     case OPTION_SKIP_EMPTY:
         request->csv.skip_empty_rows = true;
         return CLI_DONE;
@@ -79,32 +95,36 @@ static int take_option(int option, struct request *request)
     }
 }
 
+static const struct option option_names[] = {
+    {"output", required_argument, NULL, 'o'},
+    {"raw", no_argument, NULL, OPTION_RAW},
+    {"leaf", no_argument, NULL, OPTION_LEAF},
+    {"base-margin", required_argument, NULL, OPTION_BASE_MARGIN},
+    {"class", no_argument, NULL, OPTION_CLASS},
+    {"exact-text", no_argument, NULL, OPTION_EXACT_TEXT},
+    {"threads", required_argument, NULL, OPTION_THREADS},
+    {"format", required_argument, NULL, OPTION_FORMAT},
+    {"header", no_argument, NULL, OPTION_HEADER},
+    {"no-header", no_argument, NULL, OPTION_NO_HEADER},
+    {"skip-empty-rows", no_argument, NULL, OPTION_SKIP_EMPTY},
+    {"keep", required_argument, NULL, OPTION_KEEP},
+    CLI_OPEN_OPTIONS,
+    {0},
+};
+
 static int parse_arguments(int argc, char **argv, struct request *request)
 {
-    static const struct option names[] = {
-        {"output", required_argument, NULL, 'o'},
-        {"raw", no_argument, NULL, OPTION_RAW},
-        {"leaf", no_argument, NULL, OPTION_LEAF},
-        {"base-margin", required_argument, NULL, OPTION_BASE_MARGIN},
-        {"class", no_argument, NULL, OPTION_CLASS},
-        {"exact-text", no_argument, NULL, OPTION_EXACT_TEXT},
-        {"threads", required_argument, NULL, OPTION_THREADS},
-        {"format", required_argument, NULL, OPTION_FORMAT},
-        {"header", no_argument, NULL, OPTION_HEADER},
-        {"no-header", no_argument, NULL, OPTION_NO_HEADER},
-        {"skip-empty-rows", no_argument, NULL, OPTION_SKIP_EMPTY},
-        CLI_OPEN_OPTIONS,
-        {0},
-    };
     int option = 0;
-    while ((option = cli_next_option(&predict_command, argc, argv, "o:", names, &request->open)) !=
-           -1)
+    while ((option = cli_next_option(&predict_command, argc, argv, "o:", option_names,
+                                     &request->open)) != -1)
         if (take_option(option, request) != CLI_DONE)
             return CLI_USAGE;
     if (request->scorer.flags == (FM_PREDICT_RAW | FM_PREDICT_LEAF))
         return cli_usage(&predict_command, "--raw and --leaf exclude each other");
     if (request->scorer.flags && request->scorer.gives_classes)
         return cli_usage(&predict_command, "--class excludes --raw and --leaf");
+    if (request->csv.n_kept && request->csv.header == HEADER_ABSENT)
+        return cli_usage(&predict_command, "--keep names a heading, so it excludes --no-header");
     if (argc - optind != 2)
         return cli_usage(&predict_command,
                          "predict takes an archive and a file of rows (- for standard input)");
@@ -161,6 +181,12 @@ static bool score_stream(FILE *file, const char *name, struct request *request)
     bool is_npy =
         first_byte == NPY_FIRST_BYTE || has_extension(name, "npy") || has_extension(name, "npz");
     request->scorer.format = choose_format(request, is_npy ? FORMAT_NPY : FORMAT_CSV);
+    if (request->csv.n_kept && (is_npy || request->scorer.format == FORMAT_NPY)) {
+        cli_error("--keep needs CSV for both rows and results, as .npy has no headings or text");
+        return false;
+    }
+    request->scorer.kept =
+        (struct kept_cells){.n_columns = request->csv.n_kept, .names = request->csv.kept};
     if (is_npy)
         return score_npy_rows(file, name, &request->scorer);
     return score_csv_rows(file, name, &request->csv, &request->scorer);
@@ -193,6 +219,7 @@ static int predict(int argc, char **argv)
     if (status == CLI_DONE)
         status = margins_read(&request.scorer.margins, model) ? score_file(&request) : CLI_FAILED;
     free(request.scorer.margins.values);
+    free((void *)request.csv.kept);
     fm_close(model);
     return status;
 }
@@ -201,21 +228,23 @@ const struct command predict_command = {
     .name = "predict",
     .summary = "score the rows of a .npy or CSV file",
     .arguments = "ARCHIVE ROWS.npy|csv [-o OUT.npy|csv] [OPTION]...",
-    .help = "Scores each row. ROWS may be - for standard input. Without -o, the results go to\n"
-            "standard output as CSV. After an error, an existing OUT is as it was.\n"
-            "\n"
-            "  -o, --output OUT write the results here\n"
-            "  --format FORMAT  npy or csv; by default from OUT's name, or else as ROWS\n"
-            "  --raw            scores before the objective's transform\n"
-            "  --leaf           each tree's leaf, numbered as the training library does\n"
-            "  --base-margin OFFSETS.npy\n"
-            "                   for a boosted forest: an offset for each raw score of each row\n"
-            "  --class          a classifier's label for each row\n"
-            "  --exact-text     write a label such as =A1 to CSV without a ' in front\n"
-            "  --threads N      use at most N threads; by default one for each processor\n"
-            "  --header, --no-header\n"
-            "                   say whether the CSV has a header, where that is ambiguous\n"
-            "  --skip-empty-rows\n"
-            "                   leave out CSV rows whose cells are all empty\n" CLI_OPEN_HELP,
+    .help =
+        "Scores each row. ROWS may be - for standard input. Without -o, the results go to\n"
+        "standard output as CSV. After an error, an existing OUT is as it was.\n"
+        "\n"
+        "  -o, --output OUT write the results here\n"
+        "  --format FORMAT  npy or csv; by default from OUT's name, or else as ROWS\n"
+        "  --keep COLUMN    copy this CSV column, such as an id, to the results; may be repeated\n"
+        "  --raw            scores before the objective's transform\n"
+        "  --leaf           each tree's leaf, numbered as the training library does\n"
+        "  --base-margin OFFSETS.npy\n"
+        "                   for a boosted forest: an offset for each raw score of each row\n"
+        "  --class          a classifier's label for each row\n"
+        "  --exact-text     write a label such as =A1 to CSV without a ' in front\n"
+        "  --threads N      use at most N threads; by default one for each processor\n"
+        "  --header, --no-header\n"
+        "                   say whether the CSV has a header, where that is ambiguous\n"
+        "  --skip-empty-rows\n"
+        "                   leave out CSV rows whose cells are all empty\n" CLI_OPEN_HELP,
     .run = predict,
 };

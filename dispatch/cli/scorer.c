@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "dispatch/cli/cli.h"
+#include "dispatch/cli/csv_cells.h"
 #include "dispatch/support/npy_write.h"
 #include "fatmodel_rows.h"
 
@@ -37,22 +38,33 @@ static void write_npy_header(const struct scorer *scorer, size_t n_rows)
     fms_npy_write_header(scorer->output.stream, npy_type(scorer), is_vector ? 1 : 2, shape);
 }
 
+static void put_heading(struct scorer *scorer, const char *stem, const char *rest)
+{
+    for (size_t i = 0; i < scorer->kept.n_columns; i++) {
+        const char *name = scorer->kept.names[i];
+        if (strstr(name, stem) == name && strcmp(name + strlen(stem), rest) == 0)
+            cli_warn("the results have two columns %s: the first is the kept one",
+                     quote(name).text);
+    }
+    csv_write_text(&scorer->csv, stem, rest);
+}
+
 static void write_heading(struct scorer *scorer, size_t column)
 {
     const char *stem = scorer->flags & FM_PREDICT_RAW ? "raw_score" : "prediction";
     char number[24];
     snprintf(number, sizeof number, "_%zu", column);
     if (scorer->gives_classes)
-        csv_write_text(&scorer->csv, "class", "");
+        put_heading(scorer, "class", "");
     else if (scorer->flags & FM_PREDICT_LEAF)
-        csv_write_text(&scorer->csv, "tree", number);
+        put_heading(scorer, "tree", number);
     else if (scorer->width == 1)
-        csv_write_text(&scorer->csv, stem, "");
+        put_heading(scorer, stem, "");
     else if (fm_n_classes(scorer->model) == scorer->width)
         /* The prefix keeps a spreadsheet from taking a name for a formula. */
-        csv_write_text(&scorer->csv, "class_", fm_class(scorer->model, column));
+        put_heading(scorer, "class_", fm_class(scorer->model, column));
     else
-        csv_write_text(&scorer->csv, stem, number);
+        put_heading(scorer, stem, number);
 }
 
 static void write_csv_results(struct scorer *scorer, size_t row)
@@ -71,11 +83,13 @@ static void write_csv_results(struct scorer *scorer, size_t row)
 static void write_csv(struct scorer *scorer, size_t n_rows)
 {
     if (scorer->n_scored == 0) {
+        kept_cells_write_row(&scorer->kept, &scorer->csv);
         for (size_t column = 0; column < n_columns(scorer); column++)
             write_heading(scorer, column);
         csv_end_row(&scorer->csv);
     }
     for (size_t row = 0; row < n_rows; row++) {
+        kept_cells_write_row(&scorer->kept, &scorer->csv);
         write_csv_results(scorer, row);
         csv_end_row(&scorer->csv);
     }
@@ -240,6 +254,7 @@ void scorer_release(struct scorer *scorer)
     output_release(&scorer->output);
     free(scorer->results);
     free(scorer->chosen);
+    free(scorer->kept.text);
     free(scorer->classes.bits);
     free(scorer->scratch);
 }

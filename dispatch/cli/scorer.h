@@ -4,6 +4,7 @@
 
 #include "dispatch/cli/classes.h"
 #include "dispatch/cli/csv_writer.h"
+#include "dispatch/cli/kept_cells.h"
 #include "dispatch/cli/margins.h"
 #include "dispatch/support/output_file.h"
 #include "dispatch/support/parallel.h"
@@ -17,8 +18,9 @@ struct scorer {
     const fm_model *model;
     unsigned flags;
     struct margins margins;
-    bool gives_classes; /* in place of the predictions that they are chosen by */
-    bool exact_text;    /* also where a spreadsheet would take it for a formula */
+    bool gives_classes;     /* in place of the predictions that they are chosen by */
+    bool exact_text;        /* also where a spreadsheet would take it for a formula */
+    struct kept_cells kept; /* the reader adds the header, and then each row before scorer_add */
     size_t max_threads;
     enum result_format format;
     const char *output_path;
