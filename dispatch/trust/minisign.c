@@ -57,11 +57,6 @@ const char *minisign_refusal(const void *bytes, size_t size, char *key, char *si
         return "its .minisig file is not a minisign signature";
     if (memcmp(seal.id, signer.id, sizeof seal.id) != 0)
         return "it was signed with another key";
-    memcpy(commented, seal.bytes, sizeof seal.bytes);
-    memcpy(commented + sizeof seal.bytes, comment + strlen(tag), length);
-    if (crypto_sign_verify_detached(comment_seal, commented, sizeof seal.bytes + length,
-                                    signer.bytes) != 0)
-        return "its signature or the trusted comment was changed";
     if (memcmp(seal.form, "ED", 2) == 0) {
         crypto_generichash(hash, sizeof hash, bytes, size, NULL, 0);
         bytes = hash;
@@ -69,7 +64,12 @@ const char *minisign_refusal(const void *bytes, size_t size, char *key, char *si
     } else if (memcmp(seal.form, "Ed", 2) != 0) {
         return "its signature is of an unknown form";
     }
-    return crypto_sign_verify_detached(seal.bytes, bytes, size, signer.bytes) == 0
-               ? NULL
-               : "it does not match its signature";
+    if (crypto_sign_verify_detached(seal.bytes, bytes, size, signer.bytes) != 0)
+        return "it does not match its signature";
+    memcpy(commented, seal.bytes, sizeof seal.bytes);
+    memcpy(commented + sizeof seal.bytes, comment + strlen(tag), length);
+    if (crypto_sign_verify_detached(comment_seal, commented, sizeof seal.bytes + length,
+                                    signer.bytes) != 0)
+        return "the trusted comment of its signature was changed";
+    return NULL;
 }

@@ -12,18 +12,45 @@ import pytest
 
 
 @pytest.fixture(params=[[], ["-l"]], ids=["prehashed", "legacy"])
-def signed(request, run, pack, example, tmp_path):
-    path, key, secret = tmp_path / "m.fatm", tmp_path / "key.pub", tmp_path / "key.sec"
-    small = ("--variants", "x86-64", "--iterations", 1)
-    shutil.copy(pack(example / "model.txt", *small), path)
-    run("minisign", "-G", "-W", "-p", key, "-s", secret)
-    run("minisign", "-S", *request.param, "-s", secret, "-m", path)
-    return path, key, tmp_path / "m.fatm.minisig"
+def sign(request, run, tmp_path):
+    """sign(archive) returns the paths of a copy, of the public key and of the signature."""
+
+    def copy_and_sign(archive):
+        path, key, secret = tmp_path / "m.fatm", tmp_path / "key.pub", tmp_path / "key.sec"
+        shutil.copy(archive, path)
+        run("minisign", "-G", "-W", "-p", key, "-s", secret)
+        run("minisign", "-S", *request.param, "-s", secret, "-m", path)
+        return path, key, tmp_path / "m.fatm.minisig"
+
+    return copy_and_sign
+
+
+@pytest.fixture
+def signed(sign, pack, example):
+    return sign(pack(example / "model.txt", "--variants", "x86-64", "--iterations", 1))
+
+
+@pytest.fixture(scope="module")
+def tiny(pack, tmp_path_factory):
+    """About the smallest archive that there is, as each of its bits costs a check."""
+    source = tmp_path_factory.mktemp("tiny") / "twice.mlir"
+    source.write_text(
+        "func.func @main(%x: tensor<i32>) -> tensor<i32> {\n"
+        "  %0 = stablehlo.add %x, %x : tensor<i32>\n"
+        "  return %0 : tensor<i32>\n}\n"
+    )
+    return pack(source, "--variants", "x86-64")
 
 
 def flips(data):
     for bit in range(8 * len(data)):
         yield data[: bit // 8] + bytes([data[bit // 8] ^ 1 << bit % 8]) + data[bit // 8 + 1 :]
+
+
+def leaves_the_signature_as_it_was(seal, bit):
+    """The untrusted comment, a line's end, or base64 that decodes to the same bytes."""
+    is_slash = seal[bit // 8] == ord("/") and bit % 8 == 7  # libsodium may read it as "/" still
+    return bit // 8 < seal.index(b"\n") or seal[bit // 8] == ord("\n") or is_slash
 
 
 def test_every_command_checks(cli, signed, example, tmp_path):
@@ -57,8 +84,8 @@ def test_a_build_without_libsodium_refuses(qemu, archive):
     assert "no libsodium" in qemu("max")("verify", archive, "--sha256", "0" * 64, status=1).stderr
 
 
-def test_flipped_bits_and_the_c_recipe(run, root, build, signed, tmp_path):
-    path, key, signature = signed
+def test_flipped_bits_and_the_c_recipe(run, root, build, sign, tiny, tmp_path):
+    path, key, signature = sign(tiny)
     recipe = re.search(r"```c\n(.*?)```", (root / "docs/trust.md").read_text(), re.S)[1]
     (tmp_path / "recipe.c").write_text(recipe)
     run(
@@ -75,14 +102,9 @@ def test_flipped_bits_and_the_c_recipe(run, root, build, signed, tmp_path):
         return bool(open_signed(archive, ctypes.c_size_t(len(archive)), *texts))
 
     assert opens(data, seal)
-    # All of an archive's bits take minutes, so that is on request.
-    step = 1 if os.environ.get("FATMODEL_EVERY_BIT") else 101
-    assert not any(opens(bad, seal) for bit, bad in enumerate(flips(data)) if bit % step == 0)
+    assert not any(opens(bad, seal) for bad in flips(data))
     for bit, bad in enumerate(flips(seal)):
-        if opens(data, bad):
-            # libsodium may read a byte above 127 as "/", which leaves the signature as it was.
-            is_slash = seal[bit // 8] == ord("/") and bit % 8 == 7
-            assert bit // 8 < seal.index(b"\n") or seal[bit // 8] == ord("\n") or is_slash
+        assert not opens(data, bad) or leaves_the_signature_as_it_was(seal, bit)
 
 
 def test_a_file_rewritten_during_loading(cli, signed, archive, example):
