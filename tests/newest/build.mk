@@ -27,11 +27,13 @@ $(BUILD)/venv-newest-graphs/ready: tests/newest/graphs_requirements.txt | $(UV)
 .PHONY: test-torch test-newest-graphs
 test-torch: all python $(filter $(BUILD)/%,$(TORCH_VENV)/ready)
 	$(call PYTEST_IN,$(TORCH_VENV)) tests/newest/test_torch.py
+	$(call PYTEST_IN,$(TORCH_VENV)) tests/manual/check_samples.py -k needs_torch
 
 ifeq ($(MICROMAMBA),)
 test-newest-graphs:
 	@echo "skipped: the newest JAX and TensorFlow, as micromamba is absent"
 else
-test-newest-graphs: all $(filter $(BUILD)/%,$(NEWEST_GRAPHS_VENV)/ready)
+test-newest-graphs: all python $(filter $(BUILD)/%,$(NEWEST_GRAPHS_VENV)/ready)
 	$(call PYTEST_IN,$(NEWEST_GRAPHS_VENV)) tests/newest/test_printed.py
+	$(call PYTEST_IN,$(NEWEST_GRAPHS_VENV)) tests/manual/check_samples.py -k needs_tensorflow
 endif
