@@ -37,4 +37,6 @@ def local_session() -> SparkSession:
 
 if __name__ == "__main__":
     archive, source, target = sys.argv[1:]
-    with_scores(local_session().read.parquet(source), fatmodel.load(archive)).write.parquet(target)
+    scored = with_scores(local_session().read.parquet(source), fatmodel.load(archive))
+    # The default, Snappy, fails to load on a glibc machine that also has musl installed.
+    scored.write.parquet(target, compression="zstd")

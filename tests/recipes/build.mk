@@ -1,4 +1,4 @@
-# The recipes of docs/recipes.md, each against the command line's answers.
+# The recipes of docs/recipes.md against the command line's answers, and the manual's code samples.
 RECIPES_VENV ?= $(BUILD)/venv-recipes
 
 $(BUILD)/venv-recipes/ready: tests/recipes/requirements.txt | $(UV)
@@ -6,7 +6,14 @@ $(BUILD)/venv-recipes/ready: tests/recipes/requirements.txt | $(UV)
 	$(UV) pip install --quiet --native-tls --python $(@D)/bin/python --requirement $<
 	touch $@
 
-.PHONY: test-recipes
-test-recipes: deps-build
-	$(MAKE) -j$(JOBS) --output-sync=target deps-recipes $(filter $(BUILD)/%,$(RECIPES_VENV)/ready) all python
+# Downloads take most of the time, so the two checks and their installs all run side by side.
+.PHONY: test-recipes check-recipes check-samples
+test-recipes: deps
+	$(MAKE) -j$(JOBS) all python
+	$(MAKE) -j3 --output-sync=target check-recipes check-samples
+
+check-recipes: all python deps-recipes $(filter $(BUILD)/%,$(RECIPES_VENV)/ready)
 	$(call PYTEST_IN,$(RECIPES_VENV)) tests/recipes/check_recipes.py
+
+check-samples: all python $(VENV_READY)
+	$(call PYTEST_IN,$(VENV)) -rs tests/manual/check_samples.py

@@ -1,4 +1,4 @@
-"""Each recipe of docs/recipes.md gives the command line's answers. `make test-recipes` runs this."""
+"""Each recipe of docs/recipes.md gives the command line's answers: `make test-recipes`."""
 
 import base64
 import http.client
@@ -28,6 +28,9 @@ PARCEL = 1  # the row of rows.csv that the Go and Java programs score
 @pytest.fixture(autouse=True)
 def environment(build, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv(
+        "JAVA_TOOL_OPTIONS", "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC"
+    )  # starts sooner
     monkeypatch.setenv("PYTHONPATH", f"{build}/python:{EXAMPLES}/service")
     monkeypatch.setenv("PATH", f"{Path(sys.executable).parent}:{os.environ['PATH']}")
 
@@ -88,7 +91,7 @@ def test_spark(archive, want, monkeypatch):
             spark.sparkContext.environment["FATMODEL_VARIANT"] = variant
             rows = spark.read.parquet("rows.parquet").where(f"id % 2 = {half}")
             halves.append(recipe["with_scores"](rows, model))
-        halves[0].union(halves[1]).write.parquet("mixed")
+        halves[0].union(halves[1]).write.parquet("mixed", compression="zstd")
     assert same_scores("mixed/*.parquet", want)
     ran = pl.read_parquet("mixed/*.parquet").sort("id")["variant"].to_list()
     assert ran == variants * (len(want) // 2)
