@@ -189,3 +189,18 @@ def test_check_and_version_of_a_jax_function(tmp_path):
     assert metadata["auc"] == "0.5"
     with pytest.raises(fatmodel.PackError, match="--check"):
         fatmodel.pack(both, out, check=((x, gains), (x, x)), **options)
+
+
+def test_check_of_a_pipeline_takes_what_predict_gives(cli, tmp_path):
+    from sklearn.linear_model import LogisticRegression
+    from sklearn.pipeline import make_pipeline
+    from sklearn.preprocessing import StandardScaler
+
+    x = np.random.default_rng(0).random((30, 2))
+    pipeline = make_pipeline(StandardScaler(), LogisticRegression()).fit(x, x[:, 0] > 0.5)
+    out, (other, scores) = tmp_path / "m.fatm", pipeline.predict_proba(x).T
+    with pytest.raises(fatmodel.PackError, match="fails on the inputs of --check"):
+        fatmodel.pack(pipeline, out, variants="x86-64", check=(x, other))
+    fatmodel.pack(pipeline, out, variants="x86-64", check=(x, scores))
+    assert fatmodel.load(out).metadata["library"] == "scikit-learn"
+    cli("verify", out)

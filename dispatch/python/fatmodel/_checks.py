@@ -15,20 +15,28 @@ from fatmodel._tensors import as_array, leaves
 Check = str | os.PathLike[str] | tuple[Any, Any]
 
 
-def _input_arrays(inputs: Any, draft: Callable[[], Model]) -> list[Any]:
-    if as_frame(inputs) is None:
-        return leaves([inputs], lists_are_arrays=True)
-    rows = open_rows(inputs, draft()._schema)
-    return [rows.read(0, rows.count)]
+def _as_tensors(table: Any, answers: list[Any], model: Model) -> tuple[list[Any], list[Any]]:
+    """Of several outputs, `predict` gives the last. The others are then bound to what they are now."""
+    if not model.n_features:
+        raise TypeError("check: this model does not take one table of rows; give it arrays")
+    reader = open_rows(table, model._schema)
+    rows = np.array(reader.read(0, reader.count), model.inputs[0].dtype, order="C")
+    if len(answers) != 1 or len(model.outputs) == 1:
+        return [rows], answers
+    return [rows], [*model(rows)[:-1], *answers]
 
 
-def _files(check: Check, folder: Path, draft: Callable[[], Model]) -> str:
+def _files(check: Check, folder: Path, draft: Callable[[], Model], takes_rows: bool) -> str:
     if isinstance(check, str | os.PathLike):
         return os.fspath(check)
     if not isinstance(check, tuple) or len(check) != 2:
         raise TypeError("check takes a tuple (inputs, expected), a folder, or a list of those")
     folder.mkdir()
-    inputs, expected = _input_arrays(check[0], draft), leaves([check[1]], lists_are_arrays=True)
+    expected = leaves([check[1]], lists_are_arrays=True)
+    if takes_rows or as_frame(check[0]) is not None:
+        inputs, expected = _as_tensors(check[0], expected, draft())
+    else:
+        inputs = leaves([check[0]], lists_are_arrays=True)
     paths = [folder / f"input_{index}.npy" for index in range(len(inputs))]
     paths += [folder / f"expected_{index}.npy" for index in range(len(expected))]
     for path, value in zip(paths, inputs + expected, strict=True):
@@ -42,11 +50,11 @@ def _files(check: Check, folder: Path, draft: Callable[[], Model]) -> str:
 
 
 def check_flags(
-    checks: Check | list[Check] | None, folder: Path, draft: Callable[[], Model]
+    checks: Check | list[Check] | None, folder: Path, draft: Callable[[], Model], takes_rows: bool
 ) -> list[str]:
-    """`draft` gives the model packed without checks, which knows how to read a frame."""
+    """`draft` gives the model packed without checks, which knows how to read rows."""
     listed = [] if checks is None else checks if isinstance(checks, list) else [checks]
     return [
-        f"--check={_files(check, folder / f'check-{index}', draft)}"
+        f"--check={_files(check, folder / f'check-{index}', draft, takes_rows)}"
         for index, check in enumerate(listed)
     ]

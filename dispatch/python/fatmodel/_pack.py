@@ -5,7 +5,7 @@ import subprocess
 import tempfile
 import warnings
 from collections.abc import Iterable, Mapping, Sequence
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
@@ -198,5 +198,6 @@ def _compile(
             flags += ["--dim", f"{name}={text}"]
         if iterations is not None:
             flags += ["--iterations", str(iterations)]
-        flags += check_flags(check, Path(folder), partial(_draft, source, label, flags))
+        draft = cache(partial(_draft, source, label, flags))
+        flags += check_flags(check, Path(folder), draft, is_estimator(model_or_path))
         run_packer(source, label, out, flags, command, stacklevel=4)
