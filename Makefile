@@ -22,6 +22,7 @@ sources_in = $(sort $(shell find $(1) -name '*.c' 2>/dev/null))
 -include dispatch/build.mk dispatch/rows/build.mk dispatch/bind/build.mk \
 	dispatch/python/build.mk variants/build.mk \
 	pack/build.mk tests/build.mk tests/lint.mk tests/newest/build.mk bench/build.mk docs/examples/build.mk
+-include tests/recipes/build.mk
 -include $(shell find $(BUILD) -name venv\* -prune -o -name '*.d' -type f -print 2>/dev/null)
 
 .PHONY: all clean deps deps-build install install-runtime install-loader
