@@ -16,7 +16,7 @@ Check = str | os.PathLike[str] | tuple[Any, Any]
 
 
 def _as_tensors(table: Any, answers: list[Any], model: Model) -> tuple[list[Any], list[Any]]:
-    """Of several outputs, `predict` gives the last. The others are then bound to what they are now."""
+    """Of several outputs, `predict` gives the last. The others must stay as they are now."""
     if not model.n_features:
         raise TypeError("check: this model does not take one table of rows; give it arrays")
     reader = open_rows(table, model._schema)
