@@ -5,7 +5,7 @@ GEN := $(BUILD)/gen
 VECTOR_BYTES := 16
 
 PACK_CFLAGS := $(HOSTED_CFLAGS) -I$(GEN) -isystem $(LLVM_ROOT)/include \
-	-DFM_HAS_FMA=0 -DLINKER='"ld.lld-$(LLVM_VERSION)"' -Wno-psabi
+	-DFM_HAS_FMA=0 -DLINKER='"ld.lld-$(LLVM_VERSION)"' -Wno-psabi -fsigned-char
 PACK_LIBS := -L$(LLVM_ROOT)/lib -lLLVM-$(LLVM_VERSION) -larchive -lxxhash -lZydis -ljson-c \
 	-lprotobuf-c -lsodium -lm -pthread
 # The math library is also built for the host, for reference answers and folded constants.

@@ -247,20 +247,28 @@ static scalar apply_integer(enum opcode code, fm_dtype dtype, scalar x, scalar y
     }
 }
 
+/* x86 and Arm give 0 / 0 different signs, and both must pack the same bytes. */
+static double same_nan(double number)
+{
+    return isnan(number) ? NAN : number;
+}
+
 scalar scalar_apply(enum opcode code, fm_dtype dtype, scalar x, scalar y)
 {
     if (!fm_dtype_is_float(dtype))
         return apply_integer(code, dtype, x, y) & all_ones(dtype);
     /* A double has enough bits that rounding twice gives f32's own +, -, *, / and sqrt. */
-    return scalar_from_double(dtype, apply_float(code, dtype == FM_F32, scalar_to_double(dtype, x),
-                                                 scalar_to_double(dtype, y)));
+    double result =
+        apply_float(code, dtype == FM_F32, scalar_to_double(dtype, x), scalar_to_double(dtype, y));
+    return scalar_from_double(dtype, code == OP_NEG ? result : same_nan(result));
 }
 
 scalar scalar_multiply_add(fm_dtype dtype, scalar sum, scalar x, scalar y)
 {
     if (dtype == FM_F32)
-        return float_bits(fmaf((float)scalar_to_double(dtype, x), (float)scalar_to_double(dtype, y),
-                               (float)scalar_to_double(dtype, sum)));
+        return float_bits((float)same_nan(fmaf((float)scalar_to_double(dtype, x),
+                                               (float)scalar_to_double(dtype, y),
+                                               (float)scalar_to_double(dtype, sum))));
     return scalar_apply(OP_ADD, dtype, sum, scalar_apply(OP_MUL, dtype, x, y));
 }
 
