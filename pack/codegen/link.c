@@ -25,27 +25,34 @@ static bool fill(int file, struct bytes bytes)
     return true;
 }
 
+__attribute__((weak)) const char *linker_program(void)
+{
+    return LINKER;
+}
+
 /* Returns 0 or an errno. */
 static int start_linker(const struct target *target, const int *files, pid_t *child)
 {
     char object[32], runtime[32];
-    snprintf(object, sizeof object, "/dev/fd/%d", files[OBJECT]);
-    snprintf(runtime, sizeof runtime, "/dev/fd/%d", files[RUNTIME]);
+    snprintf(object, sizeof object, LINKER_INPUT_FOLDER "%d", files[OBJECT]);
+    snprintf(runtime, sizeof runtime, LINKER_INPUT_FOLDER "%d", files[RUNTIME]);
     char *erratum = target_arch(target) == TARGET_AARCH64 ? "--fix-cortex-a53-843419" : NULL;
     // clang-format off
     char *arguments[] = {
-        LINKER, "-shared", "-Bsymbolic", "--no-undefined", "--no-rosegment", "-z", "rodynamic",
-        "-z", "text", "-z", "noexecstack", "-z", "norelro", "--gc-sections", "--build-id",
-        "--threads=1", "-o", "-", object, runtime, erratum, NULL};
+        LINKER, LINKER_FIRST_FLAG, "-Bsymbolic", "--no-undefined", "--no-rosegment",
+        "-z", "rodynamic", "-z", "text", "-z", "noexecstack", "-z", "norelro", "--gc-sections",
+        "--build-id", "--threads=1", "-o", "-", object, runtime, erratum, NULL};
     // clang-format on
     posix_spawn_file_actions_t actions;
     posix_spawn_file_actions_init(&actions);
-    /* A file that is duplicated onto itself stays open across exec. */
-    posix_spawn_file_actions_adddup2(&actions, files[OBJECT], files[OBJECT]);
-    posix_spawn_file_actions_adddup2(&actions, files[RUNTIME], files[RUNTIME]);
+    /* A duplicate stays open across exec. Before glibc 2.29 it must come from another number. */
+    for (int input = OBJECT; input <= RUNTIME; input++) {
+        posix_spawn_file_actions_adddup2(&actions, files[input], STDOUT_FILENO);
+        posix_spawn_file_actions_adddup2(&actions, STDOUT_FILENO, files[input]);
+    }
     posix_spawn_file_actions_adddup2(&actions, files[OUTPUT], STDOUT_FILENO);
     posix_spawn_file_actions_adddup2(&actions, files[MESSAGES], STDERR_FILENO);
-    int code = posix_spawnp(child, LINKER, &actions, NULL, arguments, environ);
+    int code = posix_spawnp(child, linker_program(), &actions, NULL, arguments, environ);
     posix_spawn_file_actions_destroy(&actions);
     return code;
 }

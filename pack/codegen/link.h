@@ -10,4 +10,10 @@
 bool link_variant(const struct target *target, struct bytes object, struct arena *arena,
                   struct bytes *linked, struct error *error);
 
+/* The program to run: the system's lld. The wheels' packer has lld built in and names itself here.
+ * It knows such a run by the first flag, and each input by this folder and a descriptor. */
+const char *linker_program(void);
+#define LINKER_FIRST_FLAG "-shared"
+#define LINKER_INPUT_FOLDER "/dev/fd/"
+
 #endif
