@@ -3,10 +3,10 @@
 import hashlib
 import os
 from base64 import b64decode
-from ctypes import CDLL, c_ulonglong
-from ctypes.util import find_library
 from functools import cache
+from importlib import import_module
 from pathlib import Path
+from typing import Any
 
 from fatmodel._errors import ArchiveError, Error
 
@@ -14,10 +14,27 @@ StrPath = str | os.PathLike[str]
 
 
 @cache
-def _sodium() -> CDLL:
+def _system_sodium() -> Any:
+    from ctypes import CDLL, c_char_p, c_ulonglong
+    from ctypes.util import find_library
+
     if not (name := find_library("sodium")) or (library := CDLL(name)).sodium_init() < 0:
-        raise Error("public_key needs the library libsodium, such as Debian's libsodium23")
+        raise Error("public_key needs libsodium: run `pip install PyNaCl`, which brings it")
+    library.crypto_sign_verify_detached.argtypes = c_char_p, c_char_p, c_ulonglong, c_char_p
     return library
+
+
+def _is_signed(text: bytes, mark: bytes, key: bytes) -> bool:
+    """Asks the libsodium inside PyNaCl, or else the system's."""
+    try:
+        signing, exceptions = import_module("nacl.signing"), import_module("nacl.exceptions")
+    except ModuleNotFoundError:
+        return not _system_sodium().crypto_sign_verify_detached(mark, text, len(text), key)
+    try:
+        signing.VerifyKey(key).verify(text, mark)
+    except exceptions.BadSignatureError:
+        return False
+    return True
 
 
 def _lines(path: StrPath) -> list[bytes]:
@@ -42,7 +59,7 @@ def _check_signature(data: bytes, path: str, public_key: StrPath) -> None:
     signed = data if seal[:2] == b"Ed" else hashlib.blake2b(data).digest()
     commented = seal[10:] + comment.removeprefix(b"trusted comment: ")
     for mark, text in (seal[10:], signed), (comment_seal, commented):
-        if _sodium().crypto_sign_verify_detached(mark, text, c_ulonglong(len(text)), key[10:]):
+        if not _is_signed(text, mark, key[10:]):
             raise ArchiveError(f"{path} does not match its signature under {public_key}")
 
 
