@@ -20,10 +20,10 @@ HOSTED_CFLAGS := $(COMMON_CFLAGS) -D_GNU_SOURCE
 sources_in = $(sort $(shell find $(1) -name '*.c' 2>/dev/null))
 
 -include dispatch/build.mk dispatch/rows/build.mk dispatch/bind/build.mk \
-	dispatch/python/build.mk variants/build.mk \
-	pack/build.mk tests/build.mk tests/lint.mk tests/newest/build.mk bench/build.mk docs/examples/build.mk
+	dispatch/python/build.mk variants/build.mk pack/build.mk wheels/build.mk \
+	tests/build.mk tests/lint.mk tests/newest/build.mk tests/wheels/build.mk bench/build.mk docs/examples/build.mk
 -include tests/recipes/build.mk
--include $(shell find $(BUILD) -name venv\* -prune -o -name '*.d' -type f -print 2>/dev/null)
+-include $(shell find $(BUILD) \( -name venv\* -o -name roots \) -prune -o -name '*.d' -type f -print 2>/dev/null)
 
 .PHONY: all clean deps deps-build install install-runtime install-loader
 all: $(BUILD)/fatmodel $(BUILD)/fatmodel-pack $(BUILD)/libfatmodel.a $(BUILD)/libfatmodel.so
@@ -35,9 +35,9 @@ clean:
 
 BUILD_PACKAGES := gcc libc6-dev libsodium-dev clang-19 lld-19 llvm-19 llvm-19-dev libarchive-dev libxxhash-dev \
 	libzydis-dev libjson-c-dev libprotobuf-c-dev protobuf-c-compiler libonnx-dev libcpuinfo-dev \
-	libicu-dev libjsmn-dev
+	libicu-dev libjsmn-dev liblld-19-dev libstdc++-12-dev zlib1g-dev libzstd-dev python3-dev python3-venv
 TEST_PACKAGES := g++ libcunit1-dev libclang-rt-19-dev clang-format-19 clang-tidy-19 pkg-config cmake \
-	python3 python3-venv python3-dev libgomp1 libstb-dev locales git musl-tools qemu-user qemu-system-arm \
+	python3 libgomp1 libstb-dev locales git musl-tools qemu-user qemu-system-arm \
 	minisign bochs bochs-term vgabios \
 	gcc-aarch64-linux-gnu libc6-dev-arm64-cross gcc-arm-linux-gnueabihf libc6-dev-armhf-cross
 

@@ -14,7 +14,6 @@ SUPPORT_SOURCES := $(call system_sources,linux,dispatch/support)
 ROWS_SOURCES := $(sort $(wildcard dispatch/rows/*.c)) dispatch/support/decimal.c
 CLI_SOURCES := $(sort $(call system_sources,linux,dispatch/cli) $(SUPPORT_SOURCES) $(ROWS_SOURCES) \
 	$(filter-out %/spec_json.c,$(wildcard dispatch/bind/*.c)))
-MINIMAL_CLI_SOURCES := $(CLI_SOURCES)
 LOADER_OBJECTS := $(LOADER_SOURCES:%.c=$(BUILD)/runtime/%.o)
 CLI_OBJECTS := $(CLI_SOURCES:%.c=$(BUILD)/runtime/%.o)
 CLI_LIBS := -lcpuinfo -lm -pthread
@@ -36,7 +35,7 @@ $(BUILD)/libfatmodel.so: $(LOADER_OBJECTS)
 	$(CC) -shared -Wl,-soname,$(SONAME),-z,defs,-z,noexecstack,-Bsymbolic $(LDFLAGS) $^ -o $@
 	ln -sf $(@F) $(BUILD)/$(SONAME)
 
-# Only this build of the command checks hashes and signatures.
+# Only this build of the command, and that of the full wheel, check hashes and signatures.
 $(BUILD)/runtime/dispatch/cli/trust.o: RUNTIME_CFLAGS += -DCLI_HAS_SODIUM
 TIDY_CFLAGS += -DCLI_HAS_SODIUM
 

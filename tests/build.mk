@@ -54,7 +54,7 @@ endif
 
 .PHONY: test venv test-unit test-asan test-e2e conformance fuzz
 test: deps
-	$(MAKE) -j$(JOBS) --output-sync=target venv all aarch64 musl test-unit test-asan
+	$(MAKE) -j$(JOBS) --output-sync=target venv all aarch64 musl wheel-runtime test-unit test-asan
 	$(MAKE) test-e2e
 
 venv: $(VENV_READY)

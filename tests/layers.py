@@ -51,6 +51,7 @@ LAYERS = {
     "pack/export/": [*PROGRAMS, "pack/audit/"],
     "pack/driver/": [*PACK, "pack/"],
     "pack/command/": [*PACK, "pack/", "llvm-c/"],
+    "wheels/": ["pack/codegen/"],
 }
 
 

@@ -1,7 +1,7 @@
 # `make lint` checks everything. `make lint-c LINT_FILES="a.c b.h"` checks a few C files.
-LINT_FILES ?= $(sort $(shell find include variants pack dispatch tests bench docs \
+LINT_FILES ?= $(sort $(shell find include variants pack dispatch wheels tests bench docs \
 	-name '*.[ch]' -o -name '*.cpp' 2> /dev/null))
-PYTHON_SOURCES = $(sort $(shell find dispatch bench docs -name '*.py' 2> /dev/null))
+PYTHON_SOURCES = $(sort $(shell find dispatch wheels bench docs -name '*.py' 2> /dev/null))
 
 # These include a header that `fatmodel export` writes, so they can only be formatted.
 NEEDS_EXPORT = $(shell grep -l '^.include "[a-z_]*\.h" /\* exported' $(LINT_FILES))

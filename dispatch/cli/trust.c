@@ -76,7 +76,7 @@ int trust_read(const struct trust *trust, const char *path, struct mapping *copy
 {
     (void)copy, (void)size;
     return cli_fail("%s: this build has no libsodium, so it cannot check %s; use Python's "
-                    "fatmodel.load, or the command that `make runtime` builds",
+                    "fatmodel.load, or the command of the full wheel or of `make runtime`",
                     path, trust->sha256 ? "--sha256" : "--public-key");
 }
 #endif

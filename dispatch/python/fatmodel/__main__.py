@@ -5,7 +5,7 @@ import signal
 import subprocess
 import sys
 
-from fatmodel._pack import NO_PACKER, PACKER, PROGRAMS
+from fatmodel._pack import NO_PACKER, ORIGIN, PACKER, PROGRAMS
 
 
 def main() -> None:
@@ -17,7 +17,8 @@ def main() -> None:
         sys.exit(subprocess.call([PROGRAMS / "fatmodel.exe", *sys.argv[1:]]))
     # Python ignores this signal, and the program would inherit that.
     signal.signal(signal.SIGPIPE, signal.SIG_DFL)
-    os.execv(PROGRAMS / "fatmodel", [str(PROGRAMS / "fatmodel"), *sys.argv[1:]])
+    command = str(PROGRAMS / "fatmodel")
+    os.execve(command, [command, *sys.argv[1:]], os.environ | ORIGIN)
 
 
 if __name__ == "__main__":

@@ -24,9 +24,11 @@ from fatmodel._torch import is_torch_model, save_torch
 PROGRAMS = Path(__file__).parent / "bin"
 PACKER = PROGRAMS / "fatmodel-pack"
 NO_PACKER = (
-    "this is fatmodel-runtime, which loads archives but cannot make them; install the full "
-    "package: run `make deps` and `pip install .` in fatmodel's source"
+    "this is fatmodel-runtime, which loads archives but cannot make them; on Linux, uninstall it "
+    "and `pip install` the full fatmodel wheel"
 )
+# Where /proc is missing, glibc needs to be told this to find the libraries beside a program.
+ORIGIN = {"LD_ORIGIN_PATH": str(PROGRAMS)}
 _CANNOT_START = 127
 
 
@@ -44,6 +46,7 @@ def run_packer(
     done = subprocess.run(
         [PACKER, command, *flags, "-o", _not_a_flag(out), _not_a_flag(source)],
         stdin=subprocess.DEVNULL,
+        env=os.environ | ORIGIN,
         capture_output=True,
         encoding="utf-8",
         errors="replace",
