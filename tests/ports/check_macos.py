@@ -23,7 +23,10 @@ def test_they_need_only_libc_and_the_loader_is_small(run, build, arch):
 
 @pytest.mark.parametrize("name", FILES)
 def test_each_arm64_page_matches_its_signature(run, build, name):
-    path = build / "macos-arm64" / name
+    assert_pages_match_signature(run, build / "macos-arm64" / name)
+
+
+def assert_pages_match_signature(run, path):
     headers = run("llvm-objdump-19", "--macho", "--private-headers", path).stdout
     start = int(re.search(r"LC_CODE_SIGNATURE\n.*\n +dataoff (\d+)", headers)[1])
     data = path.read_bytes()

@@ -1,0 +1,53 @@
+# `make test-dist` builds every wheel, and tries each in a root that holds only a C library, Python
+# and NumPy. The parts of those roots are kept in $(ROOTS).
+ROOTS := $(BUILD)/roots
+CONDA_PYTHON := python=3.11.15
+CONDA_x86_64 := linux-64
+CONDA_aarch64 := linux-aarch64
+
+# $(call conda,PLATFORM,PACKAGES,GLIBC THAT THEY MAY NEED)
+define conda
+@command -v micromamba > /dev/null || { echo "The tests of the wheels take Python and old releases" \
+	"of glibc from conda-forge, but micromamba is not on the PATH. Install it and try again." >&2; exit 1; }
+rm -rf $(@D)
+CONDA_OVERRIDE_GLIBC=$(or $(3),2.17) micromamba create --quiet --yes --no-pyc --override-channels \
+	--channel conda-forge --prefix $(abspath $(@D)) --platform $(1) $(2)
+touch $@
+endef
+
+$(ROOTS)/glibc-%/ready:
+	$(call conda,linux-64,--no-deps sysroot_linux-64=$* sysroot_linux-aarch64=$*,$*)
+
+$(ROOTS)/python-windows/ready:
+	$(call conda,win-64,$(CONDA_PYTHON))
+
+$(ROOTS)/python-%/ready:
+	$(call conda,$(CONDA_$*),$(CONDA_PYTHON) libstdcxx)
+
+$(ROOTS)/cpython/ready:
+	wheels/debian.sh source $(@D) python3.11/bookworm
+
+$(ROOTS)/debian-musl-%/ready:
+	wheels/debian.sh $(DEBIAN_$*) $(@D) musl musl-dev
+
+$(ROOTS)/musl-%/ready: $(ROOTS)/debian-musl-%/ready $(ROOTS)/cpython/ready tests/wheels/musl_python.sh
+	rm -rf $(@D)
+	+tests/wheels/musl_python.sh $* $(<D) $(ROOTS)/cpython $(@D)
+	touch $@
+
+$(ROOTS)/venv/ready: tests/wheels/requirements.txt
+	python3 -m venv $(@D)
+	$(@D)/bin/python -m pip install --quiet --no-compile --requirement $<
+	touch $@
+
+ROOT_PARTS := venv glibc-2.17 glibc-2.28 python-windows $(MACHINES:%=python-%) $(MACHINES:%=musl-%)
+
+.PHONY: test-dist check-wheels
+test-dist: deps-dist
+	$(MAKE) deps PACKAGES="git minisign qemu-user wine wine64"
+	$(MAKE) -j$(JOBS) --output-sync=target all dist-files $(ROOT_PARTS:%=$(ROOTS)/%/ready)
+	$(MAKE) check-wheels
+
+check-wheels:
+	FATMODEL_BUILD=$(abspath $(BUILD)) $(ROOTS)/venv/bin/python -m pytest -n $(E2E_JOBS) \
+		tests/wheels/check_*.py $(PYTEST_FLAGS)
