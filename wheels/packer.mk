@@ -14,6 +14,8 @@ $(WORK)/debian-%/ready: wheels/packer.mk
 
 LLVM_ARCHIVES = liblldELF.a liblldCommon.a $(filter-out libPolly%,$(shell \
 	$(LLVM_ROOT)/bin/llvm-config --link-static --libnames x86 aarch64 arm lto option passes irreader))
+# Debian has no static Zydis, and libm is part of the C library.
+PACK_ARCHIVES := $(patsubst -l%,lib%.a,$(filter-out -lLLVM% -lZydis -lm,$(filter -l%,$(PACK_LIBS))) -lz -lzstd)
 FULL_LDFLAGS = -O2 -s -pie -Wl,--gc-sections,-z,noexecstack,-rpath,'$$ORIGIN'
 BUILT_IN_OBJECTS := $(addsuffix .o,$(basename $(wildcard wheels/packer/*.c wheels/packer/*.cpp)))
 # The command's other objects are those of the runtime wheel.
@@ -45,7 +47,7 @@ $(2)/fatmodel-pack: $(2)/packer_main.o $(addprefix $(3)/,$(BUILT_IN_OBJECTS) lib
 		$(2)/embedded.o $(WORK)/manylinux2014_$(1)/built/libfatmodel.a
 	$$(OLD_CC) $$(FULL_LDFLAGS) $$^ \
 		$$(addprefix $(4)$(LLVM_ROOT)/lib/,$$(LLVM_ARCHIVES)) \
-		$$(patsubst %,$$(LIBS)/lib%.a,archive xxhash json-c protobuf-c z zstd) $$(LIBS)/libZydis.so.4.0 \
+		$$(addprefix $$(LIBS)/,$(PACK_ARCHIVES)) $$(LIBS)/libZydis.so.4.0 \
 		$(patsubst %,$(4)/usr/lib/gcc/$(1)-linux-gnu/12/lib%.a,stdc++ gcc_eh gcc) -o $$@
 
 $(2)/embedded.o: $(KERNELS)/embedded.o

@@ -7,8 +7,6 @@ CONDA_aarch64 := linux-aarch64
 
 # $(call conda,PLATFORM,PACKAGES,GLIBC THAT THEY MAY NEED)
 define conda
-@command -v micromamba > /dev/null || { echo "The tests of the wheels take Python and old releases" \
-	"of glibc from conda-forge, but micromamba is not on the PATH. Install it and try again." >&2; exit 1; }
 rm -rf $(@D)
 CONDA_OVERRIDE_GLIBC=$(or $(3),2.17) micromamba create --quiet --yes --no-pyc --override-channels \
 	--channel conda-forge --prefix $(abspath $(@D)) --platform $(1) $(2)
@@ -40,13 +38,19 @@ $(ROOTS)/venv/ready: tests/wheels/requirements.txt
 	$(@D)/bin/python -m pip install --quiet --no-compile --requirement $<
 	touch $@
 
-ROOT_PARTS := venv glibc-2.17 glibc-2.28 python-windows $(MACHINES:%=python-%) $(MACHINES:%=musl-%)
+# Without micromamba, the tests that need these parts are skipped by name.
+CONDA_PARTS := $(if $(shell command -v micromamba),glibc-2.17 glibc-2.28 python-windows $(MACHINES:%=python-%))
+ROOT_PARTS := $(patsubst %,$(ROOTS)/%/ready,venv $(MACHINES:%=musl-%) $(CONDA_PARTS))
 
-.PHONY: test-dist check-wheels
+# A download mostly waits, so there are more jobs than processors, and the downloads come first.
+.PHONY: test-dist deps-test-dist check-wheels
 test-dist: deps-dist
-	$(MAKE) deps PACKAGES="git minisign qemu-user wine wine64"
-	$(MAKE) -j$(JOBS) --output-sync=target all dist-files $(ROOT_PARTS:%=$(ROOTS)/%/ready)
+	$(MAKE) -j$$(($(JOBS) + 3)) --output-sync=target $(WHEEL_TOOLS) $(WORK)/debian-$(OTHER_MACHINE)/ready \
+		deps-test-dist $(ROOT_PARTS) all dist-files
 	$(MAKE) check-wheels
+
+deps-test-dist:
+	@$(MAKE) --no-print-directory deps PACKAGES="git minisign qemu-user wine wine64"
 
 check-wheels:
 	FATMODEL_BUILD=$(abspath $(BUILD)) $(ROOTS)/venv/bin/python -m pytest -n $(E2E_JOBS) \

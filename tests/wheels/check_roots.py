@@ -62,8 +62,14 @@ def install(run, build):
     return into
 
 
+def from_conda(folder):
+    if not folder.exists() and not shutil.which("micromamba"):
+        pytest.skip(f"{folder.name} comes from conda-forge, and micromamba is absent")
+    return folder
+
+
 def copy_glibc_and_python(parts, machine, release, root):
-    sysroot = parts / f"glibc-{release}/{machine}-conda-linux-gnu/sysroot"
+    sysroot = from_conda(parts / f"glibc-{release}") / f"{machine}-conda-linux-gnu/sysroot"
     (root / "lib64").mkdir()
     (root / "lib").symlink_to("lib64")
     for name in ("ld-linux*", "libc", "libdl", "libm", "libpthread", "librt", "libutil"):
@@ -217,6 +223,7 @@ def test_the_full_wheels_command_names_the_processor(run, cli, install, tmp_path
 
 
 def test_the_windows_wheel_predicts_under_wine(run, build, example, install, predicts, tmp_path):
+    python = ["wine", from_conda(build / "roots/python-windows") / "python.exe"]
     install(tmp_path / "site", "fatmodel-runtime", OLD_NUMPY, "win_amd64")
     work = shutil.copytree(example, tmp_path / "données")
     env = {"WINEPREFIX": str(build / "roots/wine"), "WINEDEBUG": "-all", "LC_ALL": "C.UTF-8"}
@@ -227,7 +234,6 @@ def test_the_windows_wheel_predicts_under_wine(run, build, example, install, pre
     subprocess.run(["wineserver", "--persistent=60"], check=False, **quiet)
     try:
         subprocess.run(["wine", "wineboot"], check=True, **quiet)
-        python = ["wine", build / "roots/python-windows/python.exe"]
         predicts(functools.partial(run, *python, env=env, cwd=work, stdin=subprocess.PIPE), work)
     finally:
         subprocess.run(["wineserver", "--kill"], check=False, **quiet)

@@ -33,6 +33,6 @@ int run_packer(int argc, char **argv)
     if (errno != ENOENT)
         return cli_fail("cannot run %s: %s", path, strerror(errno));
     return cli_fail("%s needs %s, which this runtime-only installation lacks; install the whole of "
-                    "fatmodel (`make deps all install`, or `pip install .`) on the build machine",
+                    "fatmodel (the full wheel, or `make deps all install`) on the build machine",
                     argv[0], path);
 }
