@@ -54,4 +54,4 @@ deps-test-dist:
 
 check-wheels:
 	FATMODEL_BUILD=$(abspath $(BUILD)) $(ROOTS)/venv/bin/python -m pytest -n $(E2E_JOBS) \
-		tests/wheels/check_*.py $(PYTEST_FLAGS)
+		--dist worksteal tests/wheels/check_*.py $(PYTEST_FLAGS)

@@ -30,6 +30,27 @@ def wheel(build):
     return for_platform
 
 
+def test_pip_installs_from_a_git_url_that_holds_the_sdist(
+    run, build, wheel, archive, example, tmp_path
+):
+    """This compiles everything again, so it starts first and does not optimise."""
+    (sdist,) = build.glob("dist/*.tar.gz")
+    run("tar", "-xf", sdist, "-C", tmp_path)
+    (source,) = tmp_path.iterdir()
+    assert not (source / "build").exists()
+    git = ["git", "-C", source, "-c", "user.name=test", "-c", "user.email=test@example.com"]
+    for words in ("init", "add .", "commit --message sdist"):
+        run(*git, *words.split())
+    pip = ["pip", "install", "--no-deps", "--no-compile", "--target", tmp_path / "site"]
+    run(sys.executable, "-m", *pip, f"git+{source.as_uri()}", env={"CFLAGS": "-O0"}, timeout=1800)
+
+    ours = zipfile.ZipFile(wheel(FULL[0])).namelist()
+    assert [name for name in ours if not (tmp_path / "site" / name).exists()] == []
+    command = tmp_path / "site/fatmodel/bin/fatmodel"
+    run(command, "pack", example / "model.txt", "-o", tmp_path / "m.fatm", env={"PATH": ""})
+    assert (tmp_path / "m.fatm").read_bytes() == archive.read_bytes()
+
+
 def test_twine_takes_every_file(tool, build):
     files = list(build.glob("dist/*"))
     assert len(files) == len(FULL + RUNTIME) + 1
@@ -93,24 +114,3 @@ def test_the_macos_wheels_are_linked_for_their_tag(run, wheel, machine, tmp_path
         assert headers.stdout.count("LC_LOAD_DYLIB") == headers.stdout.count("libSystem") == 1
         if machine == "arm64":
             assert_pages_match_signature(run, tmp_path / "fatmodel" / file)
-
-
-def test_pip_installs_from_a_git_url_that_holds_the_sdist(
-    run, build, wheel, archive, example, tmp_path
-):
-    """This compiles everything again, so it does not optimise."""
-    (sdist,) = build.glob("dist/*.tar.gz")
-    run("tar", "-xf", sdist, "-C", tmp_path)
-    (source,) = tmp_path.iterdir()
-    assert not (source / "build").exists()
-    git = ["git", "-C", source, "-c", "user.name=test", "-c", "user.email=test@example.com"]
-    for words in ("init", "add .", "commit --message sdist"):
-        run(*git, *words.split())
-    pip = ["pip", "install", "--no-deps", "--no-compile", "--target", tmp_path / "site"]
-    run(sys.executable, "-m", *pip, f"git+{source.as_uri()}", env={"CFLAGS": "-O0"}, timeout=1800)
-
-    ours = zipfile.ZipFile(wheel(FULL[0])).namelist()
-    assert [name for name in ours if not (tmp_path / "site" / name).exists()] == []
-    command = tmp_path / "site/fatmodel/bin/fatmodel"
-    run(command, "pack", example / "model.txt", "-o", tmp_path / "m.fatm", env={"PATH": ""})
-    assert (tmp_path / "m.fatm").read_bytes() == archive.read_bytes()

@@ -14,11 +14,13 @@ import pytest
 NUMPY = "numpy==2.2.6"  # the last release for glibc 2.17
 OLD_NUMPY = "numpy==1.26.4"  # later ones need more than Wine 8 and Debian's musl 1.2.3 have
 MACHINES = ["x86_64", "aarch64"]
+UNUSED = {"distutils", "f2py", "testing", "tests"}  # of NumPy's folders
+CACHE_BESIDE_SOURCE = {"PYTHONPYCACHEPREFIX": ""}
 
 PREDICT = """if True:
     import fatmodel, numpy, sys
     got = fatmodel.load(sys.argv[1]).predict(numpy.load("rows.npy"))
-    numpy.testing.assert_allclose(got, numpy.load("expected.npy"), rtol=1e-14)
+    assert numpy.allclose(got, numpy.load("expected.npy"), rtol=1e-14, atol=0), got
     numpy.save("got.npy", got)
 """
 CHECK = """if True:
@@ -89,6 +91,14 @@ def copy_emulator(run, root):
         shutil.copy(library, root / library[1:])
 
 
+def compile_python_files(run, root):
+    """This is much slower under the emulator."""
+    library = root / "python/lib/python3.11"
+    folders = [library, *(library / name for name in ("collections", "importlib", "json", "re"))]
+    folders += [folder for folder in root.glob("site/**") if not UNUSED & set(folder.parts)]
+    run(sys.executable, "-m", "compileall", "-ql", *folders, env=CACHE_BESIDE_SOURCE)
+
+
 @pytest.fixture(scope="session")
 def make_root(run, build, example, install, tmp_path_factory):
     """Returns a root's Python, and its working folder. There is no /proc, and /dev is a folder."""
@@ -112,12 +122,13 @@ def make_root(run, build, example, install, tmp_path_factory):
         script = ENTER
         if machine == "aarch64":
             copy_emulator(run, root)
+            compile_python_files(run, root)
             script = EMULATE + ENTER
         # conda-forge's Python needs /proc or LD_ORIGIN_PATH to find its own libraries.
         env = {"PYTHONHOME": "/python", "PYTHONPATH": "/site", "LD_ORIGIN_PATH": "/python/bin"}
         env |= {"OPENBLAS_NUM_THREADS": "1", "QEMU_CPU": "neoverse-n1", "TMPDIR": "/tmp"}
         enter = ["unshare", "--map-root-user", "--mount", "sh", "-c", script, root]
-        return functools.partial(run, *enter, env=env), root / "work"
+        return functools.partial(run, *enter, env=env | CACHE_BESIDE_SOURCE), root / "work"
 
     yield make
     for root in tmp_path_factory.getbasetemp().glob("root[0-9]*"):
