@@ -1,5 +1,6 @@
 """--sha256 and --public-key, with signatures by stock minisign."""
 
+import contextlib
 import ctypes
 import hashlib
 import os
@@ -105,6 +106,16 @@ def test_flipped_bits_and_the_c_recipe(run, root, build, sign, tiny, tmp_path):
     assert not any(opens(bad, seal) for bad in flips(data))
     for bit, bad in enumerate(flips(seal)):
         assert not opens(data, bad) or leaves_the_signature_as_it_was(seal, bit)
+
+
+def test_flipped_bits_of_the_signature_in_python(sign, tiny):
+    path, key, signature = sign(tiny)
+    seal = signature.read_bytes()
+    for bit, bad in enumerate(flips(seal)):
+        signature.write_bytes(bad)
+        with contextlib.suppress(fatmodel.ArchiveError):
+            fatmodel.load(path, public_key=key)
+            assert leaves_the_signature_as_it_was(seal, bit), bad
 
 
 def test_a_file_rewritten_during_loading(cli, signed, archive, example):

@@ -2,7 +2,7 @@
 
 import hashlib
 import os
-from base64 import b64decode
+from base64 import b64decode, b64encode
 from functools import cache
 from importlib import import_module
 from pathlib import Path
@@ -42,14 +42,24 @@ def _lines(path: StrPath) -> list[bytes]:
     return [line for line in lines if line and not line.startswith(b"untrusted comment:")]
 
 
+def _decode(line: bytes) -> bytes:
+    """b64decode alone passes over stray characters and unused bits, which the command refuses."""
+    decoded = b64decode(line)
+    if b64encode(decoded) != b"".join(line.split()):
+        raise ValueError("a key or signature is not base64")
+    return decoded
+
+
 def _check_signature(data: bytes, path: str, public_key: StrPath) -> None:
     key_lines = _lines(public_key)
     try:
-        (key,) = map(b64decode, key_lines)
+        (key,) = map(_decode, key_lines)
         first, comment, last = _lines(f"{path}.minisig")
-        seal, comment_seal = b64decode(first), b64decode(last)
+        seal, comment_seal = _decode(first), _decode(last)
         if (len(key), len(seal), len(comment_seal)) != (42, 74, 64):
             raise ValueError("a key or signature has the wrong length")
+        if seal[:2] not in (b"Ed", b"ED"):
+            raise ValueError("the signature is of an unknown form")
     except (OSError, ValueError) as error:
         raise ArchiveError(
             f"{public_key} and {path}.minisig are no minisign pair: {error}"
