@@ -26,6 +26,7 @@ struct source {
     struct metadata *metadata; /* for what the file says of its origin; may be NULL */
 
     int64_t iterations; /* --iterations: a count of rounds, or one of the values above */
+    bool needs_covers;  /* --contributions: read those of a forest, if its file has them */
     size_t n_dims;
     const struct dim_option *dims; /* --dim */
     FILE *print_ir;                /* --print-ir: the IR after each pass goes here; may be NULL */

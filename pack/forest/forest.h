@@ -62,6 +62,9 @@ struct tree {
     struct node *nodes; /* nodes[0] is the root; nodes that it does not reach are ignored */
     int32_t first_output, n_values;   /* each leaf feeds these consecutive outputs */
     const struct linear_leaf *linear; /* NULL, or one for each node; n_values is then 1 */
+    /* NULL, or for each node the weight of the training rows that reached it. A split has 0 if the
+     * file only gives those of the leaves. */
+    double *covers;
 };
 
 enum aggregate { AGGREGATE_SUM, AGGREGATE_MIN, AGGREGATE_MAX };

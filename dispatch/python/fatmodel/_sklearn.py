@@ -94,6 +94,7 @@ def _tree(tree: Any, values: Any) -> Document:
         "threshold": tree.threshold,
         "nan_left": getattr(tree, "missing_go_to_left", np.zeros(tree.node_count, int)),
         "values": values[tree.children_left == _NO_CHILD].ravel(),
+        "covers": tree.weighted_n_node_samples,
     }
     if "split_kind" in nodes.dtype.names:
         kinds = nodes["split_kind"] * (tree.children_left != _NO_CHILD)
@@ -186,6 +187,7 @@ def _histogram_tree(predictor: Any, columns: Any) -> Document:
         "kind": kinds,
         "bitsets": predictor.raw_left_cat_bitsets[nodes["bitset_idx"][kinds != 0]].ravel(),
         "values": nodes["value"][is_leaf],
+        "covers": nodes["count"],
     }
 
 

@@ -7,6 +7,7 @@ struct lists {
     size_t n_splits, n_values, n_steps, n_node_values;
     const int32_t *splits;
     const double *values;
+    const double *weights; /* one for each leaf, or NULL */
     /* Unless the trees are symmetric, for each split: how far ahead its false and true children
      * are. A side with 0 is a leaf, whose values start at the split's node_values. */
     const uint16_t (*steps)[2];
@@ -34,7 +35,10 @@ static bool read_symmetric(struct lists *lists, size_t start, size_t depth, stru
             return false;
         splits[i] = split->node;
     }
-    return catboost_make_symmetric_tree(lists->model, depth, splits, lists->values + first, tree);
+    const double *weights =
+        lists->weights ? lists->weights + first / (size_t)lists->model->n_values : NULL;
+    return catboost_make_symmetric_tree(lists->model, depth, splits, lists->values + first, tree) &&
+           catboost_cover_leaves(lists->model, weights, tree);
 }
 
 /* Its leaf_id is where its values start, until the tree's first leaf is known. */
@@ -85,8 +89,9 @@ static bool read_stepped(struct lists *lists, size_t start, size_t size, struct 
         if (node && !read_leaf(lists, at, node))
             return false;
     }
+    bool ok = catboost_cover_leaves(lists->model, lists->weights, tree);
     count_leaves_from_first(tree);
-    return true;
+    return ok;
 }
 
 static bool read_tree(struct lists *lists, int32_t start, int32_t size, struct tree *tree)
@@ -102,11 +107,15 @@ bool cbm_read_trees(struct fb_table trees, size_t n_trees, const struct catboost
 {
     struct error *error = model->source->error;
     struct lists lists = {.model = model};
-    size_t n_sizes, n_starts;
+    size_t n_sizes, n_starts, n_weights = 0;
     const int32_t *sizes = fb_array(trees, TREES_SIZES, sizeof *sizes, &n_sizes);
     const int32_t *starts = fb_array(trees, TREES_STARTS, sizeof *starts, &n_starts);
     lists.splits = fb_array(trees, TREES_SPLITS, sizeof *lists.splits, &lists.n_splits);
     lists.values = fb_array(trees, TREES_LEAF_VALUES, sizeof *lists.values, &lists.n_values);
+    if (model->source->needs_covers)
+        lists.weights = fb_array(trees, TREES_LEAF_WEIGHTS, sizeof *lists.weights, &n_weights);
+    if (n_weights * (size_t)model->n_values != lists.n_values)
+        lists.weights = NULL;
     lists.steps = fb_array(trees, TREES_STEPS, sizeof *lists.steps, &lists.n_steps);
     lists.node_values =
         fb_array(trees, TREES_NODE_VALUES, sizeof *lists.node_values, &lists.n_node_values);

@@ -74,7 +74,11 @@ bool catboost_read_symmetric_tree(const struct tree_source *from, struct tree *t
     for (size_t i = 0; values && i < depth; i++)
         if (!read_split(model, json_object_array_get_idx(list, i), &splits[i]))
             return false;
-    return values && catboost_make_symmetric_tree(model, depth, splits, values, tree);
+    double *weights = NULL;
+    return values && catboost_make_symmetric_tree(model, depth, splits, values, tree) &&
+           (!model->source->needs_covers ||
+            optional_numbers(lists, "leaf_weights", (size_t)1 << depth, AS_DOUBLE, &weights)) &&
+           catboost_cover_leaves(model, weights, tree);
 }
 
 /* The document's limit on nesting bounds the recursion of these two. */
@@ -105,6 +109,9 @@ static bool read_nested(const struct tree_source *from, json_object *json, struc
     struct node *node = &tree->nodes[tree->n_nodes++];
     if (!check_keys(json, "split left right value weight", model->source->error))
         return false;
+    if (tree->covers && !member(json, "split") &&
+        !json_number(member(json, "weight"), AS_DOUBLE, &tree->covers[node - tree->nodes]))
+        tree->covers = NULL;
     if (!member(json, "split"))
         return read_nested_leaf(from, json, (*n_leaves)++, node);
     if (!read_split(model, member(json, "split"), node))
@@ -121,7 +128,13 @@ static bool read_nested(const struct tree_source *from, json_object *json, struc
 
 bool catboost_read_nested_tree(const struct tree_source *from, struct tree *tree)
 {
+    const struct catboost_model *model = from->context;
+    size_t n_nodes = count_nodes(from->json);
     int32_t n_leaves = 0;
-    return catboost_allocate_nodes(from->context, count_nodes(from->json), tree) &&
-           read_nested(from, from->json, tree, &n_leaves);
+    if (!catboost_allocate_nodes(model, n_nodes, tree))
+        return false;
+    if (model->source->needs_covers &&
+        !(tree->covers = arena_array(model->source->arena, n_nodes, sizeof *tree->covers)))
+        return fail_memory(model->source->error);
+    return read_nested(from, from->json, tree, &n_leaves);
 }

@@ -131,6 +131,9 @@ const struct catboost_split *catboost_split(const struct catboost_model *model, 
 bool catboost_allocate_nodes(const struct catboost_model *model, size_t n_nodes, struct tree *tree);
 bool catboost_make_leaf(const struct catboost_model *model, const double *listed, int32_t leaf_id,
                         struct node *node);
+/* Gives each leaf the cover weights[leaf_id], if covers are needed and `weights` is not NULL. */
+bool catboost_cover_leaves(const struct catboost_model *model, const double *weights,
+                           struct tree *tree);
 bool catboost_check_depth(size_t depth, struct error *error);
 bool catboost_make_symmetric_tree(const struct catboost_model *model, size_t depth,
                                   const struct node *splits, const double *values,

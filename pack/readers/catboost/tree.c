@@ -31,6 +31,19 @@ bool catboost_allocate_nodes(const struct catboost_model *model, size_t n_nodes,
     return tree->nodes || fail_memory(model->source->error);
 }
 
+bool catboost_cover_leaves(const struct catboost_model *model, const double *weights,
+                           struct tree *tree)
+{
+    if (!weights || !model->source->needs_covers)
+        return true;
+    if (!(tree->covers = arena_array(model->source->arena, (size_t)tree->n_nodes, sizeof *weights)))
+        return fail_memory(model->source->error);
+    for (int32_t i = 0; i < tree->n_nodes; i++)
+        if (tree->nodes[i].kind == NODE_LEAF)
+            tree->covers[i] = weights[tree->nodes[i].leaf_id];
+    return true;
+}
+
 bool catboost_check_depth(size_t depth, struct error *error)
 {
     return depth <= CATBOOST_MAX_SYMMETRIC_DEPTH ||

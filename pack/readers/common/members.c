@@ -136,3 +136,10 @@ double *member_numbers(struct list_reader from, const char *key, size_t count,
     }
     return values;
 }
+
+bool optional_numbers(struct list_reader from, const char *key, size_t count,
+                      enum precision precision, double **numbers)
+{
+    return list_length(member(from.object, key)) == 0 ||
+           (*numbers = member_numbers(from, key, count, precision));
+}

@@ -40,4 +40,8 @@ int32_t *member_integers(struct list_reader from, const char *key, size_t count)
 double *member_numbers(struct list_reader from, const char *key, size_t count,
                        enum precision precision);
 
+/* The same for a list that may be absent or empty, which leaves *numbers as it is. */
+bool optional_numbers(struct list_reader from, const char *key, size_t count,
+                      enum precision precision, double **numbers);
+
 #endif

@@ -2,6 +2,7 @@
 #include "pack/readers/lightgbm/tree.h"
 
 #include <math.h>
+#include <string.h>
 
 #include "pack/forest/split.h"
 
@@ -21,18 +22,21 @@ enum tree_key {
     NUM_FEATURES,
     LEAF_FEATURES,
     LEAF_COEFF,
+    LEAF_COUNT,
+    INTERNAL_COUNT,
     N_TREE_KEYS
 };
 
 static const char *const tree_keys[N_TREE_KEYS] = {
-    "num_leaves", "num_cat",     "split_feature", "threshold",      "decision_type",
-    "left_child", "right_child", "leaf_value",    "cat_boundaries", "cat_threshold",
-    "is_linear",  "leaf_const",  "num_features",  "leaf_features",  "leaf_coeff",
+    "num_leaves", "num_cat",        "split_feature", "threshold",      "decision_type",
+    "left_child", "right_child",    "leaf_value",    "cat_boundaries", "cat_threshold",
+    "is_linear",  "leaf_const",     "num_features",  "leaf_features",  "leaf_coeff",
+    "leaf_count", "internal_count",
 };
 
 /* Statistics of training. The shrinkage is already in the leaves. */
-static const char ignored_keys[] = "split_gain leaf_weight leaf_count internal_value "
-                                   "internal_weight internal_count shrinkage";
+static const char ignored_keys[] =
+    "split_gain leaf_weight internal_value internal_weight shrinkage";
 
 /* The bits of decision_type. */
 enum { CATEGORICAL = 1, DEFAULT_LEFT = 2, MISSING_SHIFT = 2 };
@@ -227,6 +231,24 @@ static bool build_tree(struct tree_reader *r)
     return (r->n_splits == 0 || read_splits(r)) && (!is_linear || read_linear_leaves(r));
 }
 
+static bool read_covers(struct tree_reader *r)
+{
+    struct list_size per_split = {(size_t)r->n_splits, tree_keys[NUM_LEAVES], r->n_leaves};
+    if (r->n_splits == 0 || !r->fields[LEAF_COUNT].value.start ||
+        !r->fields[INTERNAL_COUNT].value.start)
+        return true;
+    const double *of_splits = doubles(r, INTERNAL_COUNT, per_split);
+    const double *of_leaves = of_splits ? doubles(r, LEAF_COUNT, per_leaf(r)) : NULL;
+    if (!of_leaves)
+        return false;
+    double *covers = arena_array(r->arena, (size_t)r->tree->n_nodes, sizeof *covers);
+    if (!(r->tree->covers = covers))
+        return fail_memory(r->error);
+    memcpy(covers, of_splits, (size_t)r->n_splits * sizeof *covers);
+    memcpy(covers + r->n_splits, of_leaves, (size_t)r->n_leaves * sizeof *covers);
+    return true;
+}
+
 bool lightgbm_read_tree(const struct source *source, struct lines *lines, struct tree *tree)
 {
     struct tree_reader r = {.arena = source->arena, .error = source->error, .tree = tree};
@@ -243,7 +265,7 @@ bool lightgbm_read_tree(const struct source *source, struct lines *lines, struct
                 lines->number);
         known &= match_field(lines, r.fields, N_TREE_KEYS, ignored_keys, r.error);
     }
-    bool ok = known && build_tree(&r);
+    bool ok = known && build_tree(&r) && (!source->needs_covers || read_covers(&r));
     arena_release(&r.scratch);
     return ok;
 }

@@ -115,7 +115,8 @@ static bool read_tree(const struct tree_source *from, struct tree *tree)
     const struct model *model = from->context;
     struct list_reader lists = {from->json, from->scratch, model->source->error};
     size_t n_nodes = list_length(member(from->json, "left")), n_leaves = 0;
-    if (!check_keys(from->json, "left right feature threshold nan_left sets kind bitsets values",
+    if (!check_keys(from->json,
+                    "left right feature threshold nan_left sets kind bitsets values covers",
                     lists.error))
         return false;
     if (n_nodes > FOREST_MAX_NODES)
@@ -143,6 +144,8 @@ static bool read_tree(const struct tree_source *from, struct tree *tree)
         }
     }
     return read_splits(model, lists, lefts, tree) &&
+           (!model->source->needs_covers ||
+            optional_numbers(lasting, "covers", n_nodes, AS_DOUBLE, &tree->covers)) &&
            (!(member(from->json, "kind") || model->rounds_in_thresholds) ||
             read_split_kinds(model, lists, tree));
 }

@@ -153,5 +153,8 @@ bool xgboost_read_tree(const struct tree_source *from, struct tree *tree)
                       .n_values = width > 1 ? (int32_t)width : 1};
     if (!tree->nodes)
         return fail_memory(error);
-    return read_splits(&r) && read_categorical_splits(&r) && read_leaves(&r, from->index);
+    struct list_reader lasting = {from->json, booster->source->arena, error};
+    return read_splits(&r) && read_categorical_splits(&r) && read_leaves(&r, from->index) &&
+           (!booster->source->needs_covers ||
+            optional_numbers(lasting, "sum_hessian", r.n_nodes, AS_FLOAT, &tree->covers));
 }
