@@ -97,3 +97,19 @@ bench-networks: all python $(BENCH_VENV_READY) $(filter $(BENCH_CACHE)/%,$(NETWO
 .PHONY: bench-trust
 bench-trust: python $(BENCH_VENV_READY)
 	$(BENCH_PYTHON) bench/trust.py
+
+# XGBoost's newest release needs a later Python than Debian's, which comes from conda-forge.
+CONTRIBUTION_ENV ?= $(BUILD)/env-contributions
+$(BUILD)/env-contributions/ready: bench/contribution_requirements.txt
+	micromamba create --quiet --yes --prefix $(abspath $(@D)) --channel conda-forge python=3.13 pip
+	$(@D)/bin/python -m pip install --quiet --requirement $<
+	touch $@
+
+.PHONY: bench-contributions
+bench-contributions: python
+	@test -d $(CONTRIBUTION_ENV) || command -v micromamba > /dev/null || \
+		{ echo "skipped: the benchmark of contributions, as micromamba is absent"; exit 0; }; \
+	$(if $(filter $(BUILD)/%,$(CONTRIBUTION_ENV)),$(MAKE) $(CONTRIBUTION_ENV)/ready &&) \
+	PYTHONPATH=$(BUILD)/python OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 \
+		$(CONTRIBUTION_ENV)/bin/python bench/contributions.py --cache $(BENCH_CACHE) \
+		$(if $(MODELS),--models "$(MODELS)") $(CONTRIBUTION_BENCH_FLAGS)

@@ -113,6 +113,7 @@ enum {
     FM_TRAIT_DENSE_ONLY = 1 << 21,          /* the library answers otherwise for a sparse matrix */
     FM_TRAIT_STATES_THRESHOLD = 1 << 22,    /* its own threshold is fm_class_threshold */
     FM_TRAIT_INTEGERS_AS_FLOAT32 = 1 << 23, /* a table of integers alone goes straight to float32 */
+    FM_TRAIT_CONTRIBUTIONS = 1 << 24,       /* it was packed with --contributions */
 };
 
 /* What a label or a class was in training. Its text is as Python prints it: 7, 0.5, True. */
@@ -148,6 +149,8 @@ FM_API const char *fm_metadata(const fm_model *model, const char *key);
 enum {
     FM_PREDICT_RAW = 1,  /* the score before the objective's transform */
     FM_PREDICT_LEAF = 2, /* each tree's leaf, numbered as the training library does */
+    /* For each raw score: each feature's SHAP contribution to it, and then the bias. */
+    FM_PREDICT_CONTRIBUTIONS = 16,
 };
 
 /* Values in an input row; 0 if the model cannot predict rows. */

@@ -34,6 +34,7 @@ enum fm_call_flag {
     FM_CALL_F32 = 4,  /* the rows are float, not double */
     /* `base_margin` is set. Only for a model with FM_TRAIT_BASE_MARGIN: others ignore the flag. */
     FM_CALL_BASE_MARGIN = 8,
+    FM_CALL_CONTRIBUTIONS = 16, /* FM_PREDICT_CONTRIBUTIONS */
 };
 
 /* Strides count values. */

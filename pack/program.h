@@ -13,6 +13,7 @@
 struct build_options {
     bool relaxed;       /* --relaxed: targets without FMA may multiply and add */
     bool small_scratch; /* for a microcontroller: spend time rather than memory */
+    bool contributions; /* --contributions */
 };
 
 /* Inputs with the answers that every variant must give. They are stored for `verify`. */

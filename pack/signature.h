@@ -94,7 +94,7 @@ struct signature {
     bool absent_is_missing;                      /* in a sparse matrix; otherwise it is zero */
     bool gives_probabilities;
     unsigned row_traits; /* the FM_TRAIT_ values that have no member of their own */
-    bool takes_base_margin;
+    bool takes_base_margin, has_contributions;
     struct labels classes;
     double class_threshold; /* with FM_TRAIT_STATES_THRESHOLD */
     /* LightGBM keeps a list for each category column of the training frame, but not which column

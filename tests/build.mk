@@ -118,9 +118,12 @@ endif
 
 # The forest kernels in their form for 64-byte vectors, built for any host and with its sanitizers.
 WIDE_KERNELS := $(patsubst %.c,%.o,$(wildcard variants/forest/*.c))
-$(foreach flavour,$(PLAIN) $(ASAN),$(WIDE_KERNELS:%=$(flavour)/%)): VECTOR_BYTES := 64
+WIDE_EXPLAINERS := $(WIDE_KERNELS) $(patsubst %.c,%.o,$(wildcard variants/contributions/*.c))
+$(foreach flavour,$(PLAIN) $(ASAN),$(WIDE_EXPLAINERS:%=$(flavour)/%)): VECTOR_BYTES := 64
 $(BUILD)/tests/test_forest_kernels: $(WIDE_KERNELS:%=$(PLAIN)/%)
 $(BUILD)/tests/asan/test_forest_kernels: $(WIDE_KERNELS:%=$(ASAN)/%)
+$(BUILD)/tests/test_contributions: $(WIDE_EXPLAINERS:%=$(PLAIN)/%)
+$(BUILD)/tests/asan/test_contributions: $(WIDE_EXPLAINERS:%=$(ASAN)/%)
 
 # The self-checking programs of openxla/stablehlo: `make suite-stablehlo STABLEHLO=its/checkout`.
 .PHONY: suite-stablehlo

@@ -11,7 +11,8 @@ KERNEL_CFLAGS := $(COMMON_CFLAGS) -O2 -ffreestanding -nostdlibinc -fno-math-errn
 	-fno-omit-frame-pointer -Wno-psabi
 
 # The forest kernels are scalar where that measured faster than building vectors lane by lane.
-$(foreach kind,$(KERNEL_KINDS),$(KERNELS)/$(kind)/forest/%): LIBRARY_CFLAGS := -fno-slp-vectorize
+$(foreach kind,$(KERNEL_KINDS),$(KERNELS)/$(kind)/forest/% $(KERNELS)/$(kind)/contributions/%): \
+	LIBRARY_CFLAGS := -fno-slp-vectorize
 # The tensor compiler widens these functions itself, and can only do that to scalar code.
 $(foreach kind,$(KERNEL_KINDS),$(KERNELS)/$(kind)/math/% $(KERNELS)/$(kind)/tensor/%): \
 	LIBRARY_CFLAGS := -fno-slp-vectorize -fno-vectorize

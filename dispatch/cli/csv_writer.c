@@ -37,34 +37,42 @@ void csv_write_number(struct csv_writer *writer, double value)
     writer->size = (size_t)(end - writer->bytes);
 }
 
-static void write_cell(struct csv_writer *writer, const char *prefix, const char *text,
-                       bool wants_quotes)
+static void write_cell(struct csv_writer *writer, const char *const *parts, size_t count,
+                       bool needs_quotes)
 {
-    bool needs_quotes = wants_quotes || strpbrk(text, ",\"\r\n");
+    for (size_t i = 0; i < count; i++)
+        needs_quotes |= strpbrk(parts[i], ",\"\r\n") != NULL;
     start_cell(writer);
     if (needs_quotes)
         put(writer, '"');
-    for (; *prefix; prefix++)
-        put(writer, *prefix);
-    for (; *text; text++) {
-        if (*text == '"')
-            put(writer, '"');
-        put(writer, *text);
+    for (size_t i = 0; i < count; i++) {
+        for (const char *text = parts[i]; *text; text++) {
+            if (*text == '"')
+                put(writer, '"');
+            put(writer, *text);
+        }
     }
     if (needs_quotes)
         put(writer, '"');
 }
 
+void csv_write_parts(struct csv_writer *writer, const char *const *parts, size_t count)
+{
+    /* Alone on its line and unquoted, a blank cell would be skipped as a blank line. */
+    bool is_blank = true;
+    for (size_t i = 0; i < count; i++)
+        is_blank &= !parts[i][strspn(parts[i], " \t")];
+    write_cell(writer, parts, count, is_blank);
+}
+
 void csv_write_text(struct csv_writer *writer, const char *prefix, const char *text)
 {
-    /* Alone on its line and unquoted, this would be skipped as a blank line. */
-    bool is_blank = !*prefix && !text[strspn(text, " \t")];
-    write_cell(writer, prefix, text, is_blank);
+    csv_write_parts(writer, (const char *[]){prefix, text}, 2);
 }
 
 void csv_write_copy(struct csv_writer *writer, const char *text, bool had_quotes)
 {
-    write_cell(writer, "", text, had_quotes);
+    write_cell(writer, &text, 1, had_quotes);
 }
 
 void csv_end_row(struct csv_writer *writer)

@@ -14,7 +14,8 @@ struct csv_writer {
 };
 
 void csv_write_number(struct csv_writer *writer, double value);
-/* One cell, of a prefix that needs no quotes and any text. */
+/* Each writes one cell, of texts that it joins. */
+void csv_write_parts(struct csv_writer *writer, const char *const *parts, size_t count);
 void csv_write_text(struct csv_writer *writer, const char *prefix, const char *text);
 /* A cell of another file. It keeps its quotes, and gains them only if it needs them. */
 void csv_write_copy(struct csv_writer *writer, const char *text, bool had_quotes);

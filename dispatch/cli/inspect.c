@@ -147,6 +147,7 @@ static void print_text(const fm_model *model)
     print_names(model, "features", fm_n_features(model),
                 has_feature_names(model) ? fm_feature_name : NULL);
     print_names(model, "classes", fm_n_classes(model), fm_class);
+    print_row("contributions", fm_traits(model) & FM_TRAIT_CONTRIBUTIONS ? "yes" : NULL);
     print_tensors(model, "input", fm_input_tensor);
     print_tensors(model, "output", fm_output_tensor);
     print_sizes(model);
@@ -277,6 +278,8 @@ static void print_json(const fm_model *model)
         json_sizes(&json, model);
     json_count(&json, "scratch_size", fm_scratch_size(model));
     json_truth(&json, "same_bits", fm_traits(model) & FM_TRAIT_SAME_BITS);
+    if (fm_traits(model) & FM_TRAIT_CONTRIBUTIONS)
+        json_truth(&json, "contributions", true);
     json_contents(&json, model);
     json_close(&json, '}');
 }

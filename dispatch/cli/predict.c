@@ -12,6 +12,7 @@
 enum {
     OPTION_RAW = CLI_FIRST_OPTION,
     OPTION_LEAF,
+    OPTION_CONTRIBUTIONS,
     OPTION_BASE_MARGIN,
     OPTION_CLASS,
     OPTION_EXACT_TEXT,
@@ -65,6 +66,9 @@ static int take_option(int option, struct request *request)
     case OPTION_LEAF:
         request->scorer.flags |= option == OPTION_RAW ? FM_PREDICT_RAW : FM_PREDICT_LEAF;
         return CLI_DONE;
+    case OPTION_CONTRIBUTIONS:
+        request->scorer.flags |= FM_PREDICT_CONTRIBUTIONS;
+        return CLI_DONE;
     case OPTION_BASE_MARGIN:
         request->scorer.margins.path = optarg;
         return CLI_DONE;
@@ -95,10 +99,23 @@ static int take_option(int option, struct request *request)
     }
 }
 
+static int check_one_result(const struct scorer *scorer)
+{
+    if (scorer->flags & FM_PREDICT_CONTRIBUTIONS &&
+        (scorer->flags != FM_PREDICT_CONTRIBUTIONS || scorer->gives_classes))
+        return cli_usage(&predict_command, "--contributions excludes --raw, --leaf and --class");
+    if (scorer->flags == (FM_PREDICT_RAW | FM_PREDICT_LEAF))
+        return cli_usage(&predict_command, "--raw and --leaf exclude each other");
+    if (scorer->flags && scorer->gives_classes)
+        return cli_usage(&predict_command, "--class excludes --raw and --leaf");
+    return CLI_DONE;
+}
+
 static const struct option option_names[] = {
     {"output", required_argument, NULL, 'o'},
     {"raw", no_argument, NULL, OPTION_RAW},
     {"leaf", no_argument, NULL, OPTION_LEAF},
+    {"contributions", no_argument, NULL, OPTION_CONTRIBUTIONS},
     {"base-margin", required_argument, NULL, OPTION_BASE_MARGIN},
     {"class", no_argument, NULL, OPTION_CLASS},
     {"exact-text", no_argument, NULL, OPTION_EXACT_TEXT},
@@ -119,10 +136,8 @@ static int parse_arguments(int argc, char **argv, struct request *request)
                                      &request->open)) != -1)
         if (take_option(option, request) != CLI_DONE)
             return CLI_USAGE;
-    if (request->scorer.flags == (FM_PREDICT_RAW | FM_PREDICT_LEAF))
-        return cli_usage(&predict_command, "--raw and --leaf exclude each other");
-    if (request->scorer.flags && request->scorer.gives_classes)
-        return cli_usage(&predict_command, "--class excludes --raw and --leaf");
+    if (check_one_result(&request->scorer) != CLI_DONE)
+        return CLI_USAGE;
     if (request->csv.n_kept && request->csv.header == HEADER_ABSENT)
         return cli_usage(&predict_command, "--keep names a heading, so it excludes --no-header");
     if (argc - optind != 2)
@@ -160,6 +175,10 @@ static int check_offer(const struct request *request)
     const struct scorer *scorer = &request->scorer;
     if (fm_n_features(scorer->model) == 0)
         return cli_fail("%s: the model does not take one table of rows; use `fatmodel run`",
+                        request->archive);
+    if (scorer->flags & FM_PREDICT_CONTRIBUTIONS && !fm_n_outputs(scorer->model, scorer->flags))
+        return cli_fail("%s: the archive has no contributions; if the model is a forest, pack it "
+                        "again with --contributions",
                         request->archive);
     if (fm_n_outputs(scorer->model, scorer->flags) == 0)
         return cli_fail("%s: the model has no %s", request->archive,
@@ -237,6 +256,7 @@ const struct command predict_command = {
         "  --keep COLUMN    copy this CSV column, such as an id, to the results; may be repeated\n"
         "  --raw            scores before the objective's transform\n"
         "  --leaf           each tree's leaf, numbered as the training library does\n"
+        "  --contributions  each feature's SHAP contribution to the raw score, and the bias\n"
         "  --base-margin OFFSETS.npy\n"
         "                   for a boosted forest: an offset for each raw score of each row\n"
         "  --class          a classifier's label for each row\n"

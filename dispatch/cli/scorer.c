@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "dispatch/cli/cli.h"
+#include "dispatch/cli/contributions.h"
 #include "dispatch/cli/csv_cells.h"
 #include "dispatch/support/npy_write.h"
 #include "fatmodel_rows.h"
@@ -33,20 +34,40 @@ static fm_dtype npy_type(const struct scorer *scorer)
 
 static void write_npy_header(const struct scorer *scorer, size_t n_rows)
 {
-    int64_t shape[] = {(int64_t)n_rows, (int64_t)n_columns(scorer)};
-    bool is_vector = n_columns(scorer) == 1 && !(scorer->flags & FM_PREDICT_LEAF);
-    fms_npy_write_header(scorer->output.stream, npy_type(scorer), is_vector ? 1 : 2, shape);
+    int64_t shape[3] = {(int64_t)n_rows, (int64_t)n_columns(scorer)};
+    size_t rank = n_columns(scorer) == 1 && !(scorer->flags & FM_PREDICT_LEAF) ? 1 : 2;
+    if (scorer->flags & FM_PREDICT_CONTRIBUTIONS)
+        rank = 1 + contributions_row_shape(scorer->model, shape + 1);
+    fms_npy_write_header(scorer->output.stream, npy_type(scorer), rank, shape);
+}
+
+static bool is_joined_from(const char *text, const char *const *parts, size_t count)
+{
+    for (size_t i = 0; i < count; text += strlen(parts[i++]))
+        if (strncmp(text, parts[i], strlen(parts[i])) != 0)
+            return false;
+    return !*text;
+}
+
+static void put_parts(struct scorer *scorer, const char *const *parts, size_t count)
+{
+    for (size_t i = 0; i < scorer->kept.n_columns; i++)
+        if (is_joined_from(scorer->kept.names[i], parts, count))
+            cli_warn("the results have two columns %s: the first is the kept one",
+                     quote(scorer->kept.names[i]).text);
+    csv_write_parts(&scorer->csv, parts, count);
 }
 
 static void put_heading(struct scorer *scorer, const char *stem, const char *rest)
 {
-    for (size_t i = 0; i < scorer->kept.n_columns; i++) {
-        const char *name = scorer->kept.names[i];
-        if (strstr(name, stem) == name && strcmp(name + strlen(stem), rest) == 0)
-            cli_warn("the results have two columns %s: the first is the kept one",
-                     quote(name).text);
-    }
-    csv_write_text(&scorer->csv, stem, rest);
+    put_parts(scorer, (const char *[]){stem, rest}, 2);
+}
+
+static void put_contribution_heading(struct scorer *scorer, size_t column)
+{
+    struct contribution_heading heading;
+    name_contribution(scorer->model, column, scorer->exact_text, &heading);
+    put_parts(scorer, heading.parts, sizeof heading.parts / sizeof *heading.parts);
 }
 
 static void write_heading(struct scorer *scorer, size_t column)
@@ -58,6 +79,8 @@ static void write_heading(struct scorer *scorer, size_t column)
         put_heading(scorer, "class", "");
     else if (scorer->flags & FM_PREDICT_LEAF)
         put_heading(scorer, "tree", number);
+    else if (scorer->flags & FM_PREDICT_CONTRIBUTIONS)
+        put_contribution_heading(scorer, column);
     else if (scorer->width == 1)
         put_heading(scorer, stem, "");
     else if (fm_n_classes(scorer->model) == scorer->width)

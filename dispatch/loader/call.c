@@ -6,7 +6,8 @@
 
 enum { SCRATCH_ALIGNMENT = 64 };
 
-_Static_assert((int)FM_PREDICT_RAW == FM_CALL_RAW && (int)FM_PREDICT_LEAF == FM_CALL_LEAF,
+_Static_assert((int)FM_PREDICT_RAW == FM_CALL_RAW && (int)FM_PREDICT_LEAF == FM_CALL_LEAF &&
+                   (int)FM_PREDICT_CONTRIBUTIONS == FM_CALL_CONTRIBUTIONS,
                "flags are passed on as they are");
 
 /* Variants are not instrumented, so they lack the type signature that this sanitizer reads. */
@@ -53,7 +54,7 @@ INLINE fm_status predict(const fm_model *model, const struct fm_rows *rows, unsi
                          const double *base_margin, double *out, unsigned flags, void *scratch,
                          size_t scratch_size)
 {
-    if (flags > FM_PREDICT_LEAF || !(model->predict_flags >> flags & 1))
+    if (flags > FM_PREDICT_CONTRIBUTIONS || !(model->predict_flags >> flags & 1))
         return FM_ERR_UNSUPPORTED;
     if (!scratch_fits(model, scratch, scratch_size))
         return FM_ERR_SCRATCH;

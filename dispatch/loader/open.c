@@ -128,7 +128,8 @@ static fm_status load_variant(struct opening *o, const struct fm_index_variant *
         uint64_t offset = fmi_entry_offset(model->index, variant, entry);
         model->entries[entry] = offset ? code + offset : NULL;
     }
-    for (unsigned flags = 0; model->entries[FM_ENTRY_PREDICT] && flags <= FM_PREDICT_LEAF; flags++)
+    for (unsigned flags = 0; model->entries[FM_ENTRY_PREDICT] && flags <= FM_PREDICT_CONTRIBUTIONS;
+         flags++)
         model->predict_flags |= (unsigned)(fm_n_outputs(model, flags) > 0) << flags;
     return FM_OK;
 }

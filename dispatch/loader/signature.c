@@ -169,6 +169,10 @@ size_t fm_n_outputs(const fm_model *model, unsigned flags)
         return model->header.raw_width;
     case FM_PREDICT_LEAF:
         return model->header.leaf_width;
+    case FM_PREDICT_CONTRIBUTIONS:
+        return fm_traits(model) & FM_TRAIT_CONTRIBUTIONS
+                   ? model->header.raw_width * (model->n_features + 1)
+                   : 0;
     default:
         return 0;
     }

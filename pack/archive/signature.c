@@ -178,6 +178,7 @@ static uint32_t traits(const struct program *program)
     const struct signature *s = &program->signature;
     return s->row_traits | (program->same_bits ? FM_TRAIT_SAME_BITS : 0) |
            (s->takes_base_margin ? FM_TRAIT_BASE_MARGIN : 0) |
+           (s->has_contributions ? FM_TRAIT_CONTRIBUTIONS : 0) |
            (s->gives_probabilities ? FM_TRAIT_PROBABILITIES : 0) |
            (s->unseen_label_is_error ? FM_TRAIT_UNSEEN_LABEL_IS_ERROR : 0) |
            (s->absent_is_missing ? FM_TRAIT_ABSENT_IS_MISSING : 0) |

@@ -11,7 +11,7 @@
 
 // clang-format off
 enum {
-    DIM = 256, ITERATIONS, SIGNATURE, OBJECT, RELAXED, PRINT_IR,
+    DIM = 256, ITERATIONS, SIGNATURE, OBJECT, RELAXED, PRINT_IR, CONTRIBUTIONS,
     VARIANTS, NO_BASELINE, CHECK, RTOL, ATOL, STAMP, META,
     EXAMPLE_ROWS, EXAMPLE_TYPES,
     TARGET, CPU, FEATURES, NAME, LIST_TARGETS,
@@ -25,6 +25,7 @@ enum {
     {"signature", required_argument, NULL, SIGNATURE}, \
     {"object", required_argument, NULL, OBJECT}, /* for the Python package */ \
     {"example-rows", required_argument, NULL, EXAMPLE_ROWS}, \
+    {"contributions", no_argument, NULL, CONTRIBUTIONS}, \
     {"relaxed", no_argument, NULL, RELAXED}, \
     {"print-ir", no_argument, NULL, PRINT_IR}
 // clang-format on
@@ -163,6 +164,8 @@ static bool take_option(int option, struct dim_option *dims, struct request *req
         return request->lists_targets = true;
     case RELAXED:
         return request->build.relaxed = true;
+    case CONTRIBUTIONS:
+        return request->build.contributions = source->needs_covers = true;
     case NO_BASELINE:
         return request->no_baseline = true;
     case PRINT_IR:

@@ -30,6 +30,12 @@ static bool check_options_apply(const struct source *source, enum model_format f
     if (!format_is_forest(format) && format != FORMAT_PIPELINE &&
         source->iterations != ITERATIONS_ALL)
         return fail(source->error, "--iterations is for boosted forests, and this is not one");
+    if (source->needs_covers && format == FORMAT_ONNX_FOREST)
+        return fail(source->error,
+                    "--contributions: an ONNX file has no covers, which say how many "
+                    "training rows reached each leaf. Pack the model that it came from");
+    if (source->needs_covers && !format_is_forest(format) && format != FORMAT_PIPELINE)
+        return fail(source->error, "--contributions is for forests, and this is not one");
     if (source->signature_path && format != FORMAT_LLVM)
         return fail(source->error, "--signature is for LLVM IR, and this is not that");
     return true;

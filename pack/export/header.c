@@ -162,6 +162,13 @@ static void put_predict(const struct header *h)
             "/* The flag for each tree's leaf number, and their width. */\n"
             "#define ^_LEAF %d\n#define ^_LEAF_WIDTH %zu\n",
             FM_PREDICT_LEAF, signature->leaf_width);
+    if (signature->has_contributions)
+        put(h,
+            "/* The flag for SHAP contributions, and their width: for each raw score, one for "
+            "each\n"
+            " * feature and then the bias. */\n"
+            "#define ^_CONTRIBUTIONS %d\n#define ^_CONTRIBUTIONS_WIDTH %zu\n",
+            FM_PREDICT_CONTRIBUTIONS, signature->raw_width * (signature->n_features + 1));
     put(h, "\n/* Scores n_rows rows of ^_N_FEATURES values; NaN marks a missing value. */\n");
     for (int bits = 64; bits >= 32; bits -= 32)
         put(h,

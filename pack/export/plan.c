@@ -96,7 +96,8 @@ bool plan_export(struct export_plan *plan, const struct probe *probe, struct are
         .hashes_labels = has_hashed_columns(signature),
         .predict_flags = (signature->predict_width != 0) |
                          (signature->raw_width != 0) << FM_PREDICT_RAW |
-                         (signature->leaf_width != 0) << FM_PREDICT_LEAF,
+                         (signature->leaf_width != 0) << FM_PREDICT_LEAF |
+                         signature->has_contributions << FM_PREDICT_CONTRIBUTIONS,
         .scratch_size = aligned(program->scratch_size),
         .n_inputs = signature->n_inputs,
         .n_outputs = signature->n_outputs,

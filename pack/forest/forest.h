@@ -108,5 +108,7 @@ static inline int32_t forest_split_features(const struct forest *forest)
 
 /* Checks limits, indices, and that each tree is a tree. Everything after a reader relies on it. */
 bool forest_validate(const struct forest *forest, struct error *error);
+/* Checks that a valid forest has contributions: plain leaves, summed, and covers that add up. */
+bool forest_check_explainable(const struct forest *forest, struct error *error);
 
 #endif

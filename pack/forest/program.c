@@ -1,10 +1,13 @@
 #include "pack/forest/program.h"
 
+#include <llvm-c/Linker.h>
+
 #include "pack/codegen/library.h"
 #include "pack/codegen/llvm.h"
 #include "pack/forest/embed.h"
 #include "pack/forest/probe.h"
 #include "pack/forest/reference.h"
+#include "variants/contributions/layout.h"
 #include "variants/entry/body.h"
 #include "variants/forest/layout.h"
 
@@ -25,6 +28,14 @@ static void set_constant(LLVMModuleRef module, const char *name, uint32_t value)
     LLVMSetLinkage(global, LLVMInternalLinkage);
 }
 
+static bool add_contributions(LLVMModuleRef module, const struct target *target,
+                              struct error *error)
+{
+    LLVMModuleRef more = library_load("contributions", target, LLVMGetModuleContext(module), error);
+    return more && (!LLVMLinkModules2(module, more) ||
+                    fail(error, "cannot link the kernels for contributions"));
+}
+
 /* Trees are data, so a variant is the kernel library less what this forest does not need. */
 static LLVMModuleRef emit_forest(const struct program *program, const struct target *target,
                                  LLVMContextRef context, struct error *error)
@@ -33,9 +44,14 @@ static LLVMModuleRef emit_forest(const struct program *program, const struct tar
     LLVMModuleRef module = library_load("forest", target, context, error);
     if (!module)
         return NULL;
+    if (plan->contributions && !add_contributions(module, target, error)) {
+        LLVMDisposeModule(module);
+        return NULL;
+    }
     set_constant(module, FOREST_ABILITIES_SYMBOL, plan->abilities);
     set_constant(module, FOREST_TRANSFORMS_SYMBOL, plan->transforms);
-    rename_value(LLVMGetNamedFunction(module, FOREST_KERNEL_SYMBOL), PREDICT_BODY_SYMBOL);
+    const char *body = plan->contributions ? CONTRIBUTIONS_KERNEL_SYMBOL : FOREST_KERNEL_SYMBOL;
+    rename_value(LLVMGetNamedFunction(module, body), PREDICT_BODY_SYMBOL);
     return module;
 }
 
@@ -47,6 +63,7 @@ static void describe_tensors(const struct forest *forest, struct forest_parts *p
     signature->raw_width = forest_width(forest, FM_PREDICT_RAW);
     signature->leaf_width = forest_width(forest, FM_PREDICT_LEAF);
     signature->takes_base_margin = forest->margin_use != MARGIN_REFUSED;
+    signature->has_contributions = parts->plan.contributions;
     parts->input_shape[0] = parts->output_shape[0] = FM_BATCH;
     parts->input_shape[1] = forest->n_features;
     parts->output_shape[1] = (int64_t)signature->predict_width;
@@ -89,6 +106,7 @@ bool forest_program_with(const struct forest *forest, const struct plan_options 
 bool forest_program(const struct forest *forest, const struct build_options *options,
                     struct arena *arena, struct program *program, struct error *error)
 {
-    struct plan_options planning = {.small_scratch = options->small_scratch};
+    struct plan_options planning = {.small_scratch = options->small_scratch,
+                                    .contributions = options->contributions};
     return forest_program_with(forest, &planning, arena, program, error);
 }

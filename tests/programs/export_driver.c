@@ -85,7 +85,12 @@ int main(void)
     print("\n");
     static unsigned char status[3];
     status[0] = (unsigned char)model_self_test(scratch + 1);
+#ifdef MODEL_CONTRIBUTIONS
+    status[1] = (unsigned char)model_predict_f64(inputs[0], BATCH, outputs[0], MODEL_CONTRIBUTIONS,
+                                                 scratch + 1);
+#else
     status[1] = (unsigned char)model_run(inputs, outputs, BATCH, scratch + 1);
+#endif
     status[2] = scratch[0] | scratch[1 + MODEL_SCRATCH_SIZE] | (add_float_modes(0) != mode);
     print_bytes(status, sizeof status);
     for (size_t i = 0; i < MODEL_N_OUTPUTS; i++)

@@ -2,12 +2,11 @@
 #include <inttypes.h>
 #include <math.h>
 #include <string.h>
-#include <sys/mman.h>
-#include <unistd.h>
 
 #include "pack/driver/variants.h"
 #include "pack/forest/program.h"
 #include "pack/forest/reference.h"
+#include "tests/support/guarded.h"
 #include "tests/support/packed.h"
 #include "tests/support/random_forest.h"
 #include "tests/support/test.h"
@@ -45,22 +44,6 @@ static const struct plan_options plans[] = {
     {.small_scratch = true},
 };
 #define N_PLANS (sizeof plans / sizeof *plans)
-
-/* Bytes that end where an inaccessible page begins. */
-struct guarded {
-    unsigned char *mapping, *bytes;
-    size_t length;
-};
-
-static struct guarded guard(size_t size)
-{
-    size_t page = (size_t)getpagesize(), inner = (size + page - 1) / page * page;
-    struct guarded guarded = {.length = inner + 2 * page};
-    guarded.mapping = mmap(NULL, guarded.length, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-    mprotect(guarded.mapping + page, inner, PROT_READ | PROT_WRITE);
-    guarded.bytes = guarded.mapping + page + inner - size;
-    return guarded;
-}
 
 /* A forest with rows and their answers. */
 struct sample {
@@ -133,7 +116,7 @@ static void check_call(const struct sample *sample, const struct program *progra
         memcpy(tables.bytes, program->data.data, program->data.size);
         fm_forest_predict(tables.bytes, &rows, got, flags | (sample->floats ? FM_CALL_F32 : 0),
                           scratch.bytes);
-        munmap(tables.mapping, tables.length);
+        unguard(tables);
     }
     size_t i = 0;
     while (i + 1 < n_answers && same_bits(got[i], sample->answers[flags][i]))
@@ -142,9 +125,9 @@ static void check_call(const struct sample *sample, const struct program *progra
           "%s on %s, %zu rows, flags %u, seed %" PRIu64 ": value %zu is %a, not %a", sample->name,
           model ? fm_variant(model) : "64-byte vectors", count, flags, test_seed(), i, got[i],
           sample->answers[flags][i]);
-    munmap(in.mapping, in.length);
-    munmap(out.mapping, out.length);
-    munmap(scratch.mapping, scratch.length);
+    unguard(in);
+    unguard(out);
+    unguard(scratch);
 }
 
 typedef void model_check(const struct sample *sample, const struct program *program,

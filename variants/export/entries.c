@@ -18,7 +18,7 @@ static int call_entry(enum fm_entry_id entry, struct fm_call *call, void *scratc
 static int predict(const void *values, size_t n_rows, const double *base_margin, double *out,
                    unsigned flags, unsigned type_flag, void *scratch)
 {
-    if (flags > FM_PREDICT_LEAF || !(fm_export_facts.predict_flags >> flags & 1) ||
+    if (flags > FM_PREDICT_CONTRIBUTIONS || !(fm_export_facts.predict_flags >> flags & 1) ||
         (base_margin && !fm_export_facts.takes_base_margin))
         return FM_ERR_UNSUPPORTED;
     if (!scratch)

@@ -71,6 +71,20 @@ INLINE bool has_plain_leaves(const struct block *block)
     return !block->leaf_ids && !can(block->tables, CAN_VECTOR_LEAVES | CAN_SPECIAL_LEAVES);
 }
 
+INLINE struct block start_block(const struct forest_tables *tables, const struct fm_rows *rows,
+                                unsigned flags, void *scratch)
+{
+    ptrdiff_t value_bytes = flags & FM_CALL_F32 ? sizeof(float) : sizeof(double);
+    return (struct block){
+        .tables = tables,
+        .scratch = scratch,
+        .rows = rows->values,
+        .row_bytes = rows->row_stride * value_bytes,
+        .column_bytes = rows->column_stride * value_bytes,
+        .float_rows = flags & FM_CALL_F32,
+    };
+}
+
 predict_body fm_forest_predict;
 
 /* Makes the block's rows those of the derived features, which it leaves in scratch. */

@@ -15,20 +15,6 @@ INLINE void score_row(const struct block *block, size_t row)
         walk_row(block, row);
 }
 
-INLINE struct block start_block(const struct forest_tables *tables, const struct fm_rows *rows,
-                                unsigned flags, void *scratch)
-{
-    ptrdiff_t value_bytes = flags & FM_CALL_F32 ? sizeof(float) : sizeof(double);
-    return (struct block){
-        .tables = tables,
-        .scratch = scratch,
-        .rows = rows->values,
-        .row_bytes = rows->row_stride * value_bytes,
-        .column_bytes = rows->column_stride * value_bytes,
-        .float_rows = flags & FM_CALL_F32,
-    };
-}
-
 /* The commonest call: one row and one output. Its time is that of adding the leaves one after
  * another. With no block to set up, the processor overlaps the additions of consecutive calls. */
 INLINE double score_lone_row(struct block block, bool raw)

@@ -1,29 +1,12 @@
 /* Walks many paths at once, a level at a time and without branches, so that their loads overlap.
  * Each pass drops the paths that have reached a leaf. */
 #include "variants/forest/chain.h"
+#include "variants/forest/set_side.h"
 
 struct path {
     _Alignas(8) walk_place place;
     uint32_t lane;
 };
-
-static size_t set_side(const struct forest_tables *tables, const struct walk_node *node, double x)
-{
-    const struct walk_set *set = table_at(tables, node->set);
-    double rounded = tables->rounds_input ? (float)x : x;
-    if (rounded >= 0 && rounded < set->n_bits) {
-        const uint8_t *bits = table_at(tables, set->bits);
-        uint32_t member = (uint32_t)(int32_t)rounded;
-        return bits[member / 8] >> member % 8 & 1;
-    }
-    if (x != x)
-        return SIDE_NAN;
-    const double *cuts = table_at(tables, set->cuts);
-    size_t below = 0;
-    for (size_t left = set->n_cuts; left; left /= 2)
-        below += (left - left / 2) * opaque(cuts[below + left / 2] < x);
-    return below & 1;
-}
 
 /* Notes where each path stands, and keeps those that go on. Hosts that guard against speculative
  * store bypass hold every load until earlier stores have addresses, so loads come in batches. */
@@ -90,8 +73,9 @@ INLINE void step_by_values(const struct forest_tables *tables, const double *nod
         const char *row = (const char *)input.start + (ptrdiff_t)path->lane * input.lane_bytes;
         double x =
             read_value(row + (ptrdiff_t)feature * input.column_bytes, input.kind == WALK_FLOATS);
-        path->place =
-            node->next[is_set ? set_side(tables, node, x) : threshold_side(x, node->threshold)];
+        path->place = node->next[is_set ? set_side(tables, table_at(tables, node->set), x,
+                                                   tables->rounds_input)
+                                        : threshold_side(x, node->threshold)];
     }
 }
 

@@ -11,9 +11,11 @@ from numpy.typing import NDArray
 from fatmodel import _native
 from fatmodel._binding import Binding, call_by_name
 from fatmodel._constants import (
+    PREDICT_CONTRIBUTIONS,
     PREDICT_LEAF,
     PREDICT_RAW,
     TRAIT_BASE_MARGIN,
+    TRAIT_CONTRIBUTIONS,
     TRAIT_PREDICTS_CLASS,
     TRAIT_PROBABILITIES,
 )
@@ -113,6 +115,7 @@ class Model:
         n_jobs: int | None = None,
         *,
         pred_leaf: bool = False,
+        pred_contrib: bool = False,
         base_margin: Any = None,
     ) -> NDArray[Any]:
         """Scores rows: float64 of shape (n,) for one output, and (n, k) otherwise.
@@ -121,12 +124,39 @@ class Model:
         matrix. `raw_score` leaves out the objective's transform. `pred_leaf` gives each tree's
         leaf instead, as int32. `n_jobs` limits the threads; None allows one for each processor.
         `base_margin` gives a boosted forest an offset for each raw score of each row.
+
+        `pred_contrib` gives each feature's SHAP contribution to the raw score, and then the bias:
+        (n, features + 1), or (n, k, features + 1) for k scores, which LightGBM has side by side.
         """
+        if pred_contrib:
+            if pred_leaf:
+                raise ValueError("pred_contrib and pred_leaf exclude each other")
+            return self._contributions(X, n_jobs, base_margin)
         if pred_leaf:
             return self._predict_in_slabs(X, PREDICT_LEAF, n_jobs, base_margin)
         flags = PREDICT_RAW if raw_score else 0
         result = self._native.predict(X, flags, n_jobs, None) if base_margin is None else None
         return self._predict_in_slabs(X, flags, n_jobs, base_margin) if result is None else result
+
+    def _contributions(self, X: Any, n_jobs: int | None, margins: Any) -> NDArray[np.float64]:
+        if not self._facts["traits"] & TRAIT_CONTRIBUTIONS:
+            raise ValueError(
+                "the archive has no contributions; if the model is a forest, pack it again with "
+                "contributions=True or --contributions"
+            )
+        flags, n_scores = PREDICT_CONTRIBUTIONS, self._facts["widths"][PREDICT_RAW]
+        result = self._native.predict(X, flags, n_jobs, None) if margins is None else None
+        if result is None:
+            result = self._predict_in_slabs(X, flags, n_jobs, margins)
+        if n_scores == 1 or self.library == "LightGBM":
+            return result
+        return result.reshape(len(result), n_scores, self.n_features + 1)
+
+    def _width(self, flags: int) -> int:
+        widths = self._facts["widths"]
+        if flags == PREDICT_CONTRIBUTIONS:
+            return widths[PREDICT_RAW] * (self.n_features + 1)
+        return widths[flags]
 
     def _margins(self, base_margin: Any, count: int) -> NDArray[np.float64]:
         if not self._facts["traits"] & TRAIT_BASE_MARGIN:
@@ -147,7 +177,7 @@ class Model:
         """Converts a few rows at a time, so that memory does not grow with their number."""
         if self.n_features == 0:
             raise TypeError("this model does not take one table of rows; call it: model(*arrays)")
-        width = self._facts["widths"][flags]
+        width = self._width(flags)
         if width == 0:
             raise ValueError(
                 f"this model has no {'raw scores' if flags == PREDICT_RAW else 'leaf indices'}"

@@ -89,6 +89,7 @@ def pack(
     relaxed: bool = False,
     signature: str | os.PathLike[str] | None = None,
     example_rows: Any = None,
+    contributions: bool = False,
     metadata: Mapping[str, str | float] | None = None,
     stamp: str | int | None = None,
     check: Check | list[Check] | None = None,
@@ -107,6 +108,7 @@ def pack(
     `relaxed` lets processors without FMA run faster, but give other last bits. `signature` is
     the file that describes a model in LLVM IR. `example_rows` is a few rows of the training
     frame, which show labels that a saved forest lacks, and a pipeline's float32 columns.
+    `contributions` lets a forest answer `predict(X, pred_contrib=True)`.
 
     `metadata` and `stamp` are kept as text, for `Model.metadata`. `check` is (inputs, expected), a
     folder of .npy files, or a list of those: the archive must give these answers within `rtol`
@@ -128,6 +130,7 @@ def pack(
         relaxed=relaxed,
         signature=signature,
         example_rows=example_rows,
+        contributions=contributions,
         check=check,
     )
     return Path(out)
@@ -166,11 +169,14 @@ def _compile(
     relaxed: bool = False,
     signature: str | os.PathLike[str] | None = None,
     example_rows: Any = None,
+    contributions: bool = False,
     check: Check | list[Check] | None = None,
 ) -> None:
     if shapes is not None and example_args is None and not is_torch_model(model_or_path):
         raise TypeError("shapes describes example_args, which are missing")
     flags = [*flags, "--relaxed"] if relaxed else list(flags)
+    if contributions:
+        flags.append("--contributions")
     if signature is not None:
         flags += ["--signature", os.fspath(signature)]
 

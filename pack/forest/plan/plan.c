@@ -170,17 +170,21 @@ bool plan_forest(const struct forest *forest, const struct plan_options *options
 {
     struct planner planner = {.header = start_header(forest, options)};
     *plan = (struct forest_plan){0};
+    if (options->contributions && !forest_check_explainable(forest, error))
+        return false;
     put_table(&planner, &planner.header, sizeof planner.header);
     planner.tables.failed |= !flatten_forest(forest, &planner.arena, &planner.flat);
-    if (!planner.tables.failed)
+    bool is_within_limits = planner.tables.failed || !options->contributions ||
+                            plan_contributions(&planner, options->small_scratch, plan, error);
+    if (is_within_limits && !planner.tables.failed)
         plan_kernels(&planner, options);
     plan_domains(&planner, forest);
     arena_release(&planner.arena);
-    if (!planner.tables.failed) {
+    if (is_within_limits && !planner.tables.failed) {
         if (forest->margin_use != MARGIN_REFUSED)
             planner.header.abilities |=
                 forest->margin_use == MARGIN_ADDS_TO_RAW ? CAN_ADD_MARGIN : CAN_START_AT_MARGIN;
-        plan->scratch_size = lay_out_scratch(&planner);
+        plan->scratch_size = larger(plan->scratch_size, lay_out_scratch(&planner));
         plan->abilities = planner.header.abilities;
         plan->transforms = UINT32_C(1) << forest->transform;
         plan->n_leaves = planner.flat.n_leaves;
@@ -189,7 +193,7 @@ bool plan_forest(const struct forest *forest, const struct plan_options *options
         plan->tables.size = planner.tables.size;
     }
     free(planner.tables.bytes);
-    if (!plan->tables.data)
+    if (is_within_limits && !plan->tables.data)
         return fail(error, "the forest's tables need more than 4 GiB, or than there is memory");
-    return true;
+    return is_within_limits;
 }

@@ -8,6 +8,7 @@
 struct plan_options {
     size_t max_rows;    /* in one call; 0 for any number */
     bool small_scratch; /* walk only, a few trees at a time */
+    bool contributions;
     /* Overrule the cost model, so that tests reach every kernel with any forest. */
     enum row_kernel { ROW_CHEAPEST, ROW_REACH, ROW_SCAN, ROW_WALK } row_kernel;
     uint32_t min_mask_rows;
@@ -18,6 +19,7 @@ struct forest_plan {
     size_t scratch_size;
     uint32_t abilities, transforms;
     size_t n_leaves;
+    bool contributions;
 };
 
 bool plan_forest(const struct forest *forest, const struct plan_options *options,

@@ -4,6 +4,7 @@
 
 #include "pack/forest/plan/costs.h"
 #include "pack/forest/plan/flat.h"
+#include "pack/forest/plan/plan.h"
 #include "variants/forest/layout.h"
 
 /* A growing array of bytes, to be freed. After a failure it ignores what is put into it. */
@@ -30,6 +31,11 @@ uint32_t put_table(struct planner *planner, const void *items, size_t size);
 uint32_t put_buffer(struct planner *planner, struct buffer *buffer);
 /* Zeroed working memory; NULL marks the tables as failed. */
 void *working_array(struct planner *planner, size_t count, size_t size);
+
+static inline size_t larger(size_t a, size_t b)
+{
+    return a > b ? a : b;
+}
 
 /* Every cost is in the cycles of costs.h. */
 struct mask_cost {
@@ -62,6 +68,8 @@ double walk_cost(const struct flat_forest *flat);
 void plan_walk(struct planner *planner);
 /* Adds a quicker walk for single rows, if every tree is symmetric and tests thresholds alone. */
 void plan_levels(struct planner *planner);
+/* Writes a struct walk_set, and gives its offset. */
+uint32_t plan_set(struct planner *planner, const struct condition *condition);
 
 /* Infinite if the trees or the table would be too large. */
 double reach_cost(const struct flat_forest *flat);
@@ -76,5 +84,10 @@ struct scan_choice choose_scan(struct planner *planner);
 void plan_scan(struct planner *planner, struct scan_choice choice);
 
 struct mask_cost plan_masks(struct planner *planner);
+
+/* Comes first, as its header follows the forest's. Sets the plan's `contributions`, and the scratch
+ * that they need. Fails only past a limit. */
+bool plan_contributions(struct planner *planner, bool small_scratch, struct forest_plan *plan,
+                        struct error *error);
 
 #endif

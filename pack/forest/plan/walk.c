@@ -52,7 +52,7 @@ static size_t bitmap_length(const struct forest *forest, const struct condition 
     return (size_t)fmin(fmin(2 * length + BITMAP_SPARE_BITS, longest), MOST_BITMAP_BITS);
 }
 
-static uint32_t plan_set(struct planner *planner, const struct condition *condition)
+uint32_t plan_set(struct planner *planner, const struct condition *condition)
 {
     struct walk_set set = {
         .n_cuts = condition->n_cuts,
@@ -71,7 +71,6 @@ static uint32_t plan_set(struct planner *planner, const struct condition *condit
         BUFFER_ADD(&bits, uint8_t, (uint8_t)byte);
     }
     set.bits = put_buffer(planner, &bits);
-    planner->header.abilities |= CAN_TEST_SETS;
     return put_table(planner, &set, sizeof set);
 }
 
@@ -97,6 +96,7 @@ void plan_walk(struct planner *planner)
             sets[split->condition] = plan_set(planner, condition);
         nodes[i].set = sets[split->condition];
         nodes[i].feature |= WALK_SET;
+        planner->header.abilities |= CAN_TEST_SETS;
     }
     put_table(planner, nodes, flat->n_splits * sizeof *nodes);
     planner->header.nodes_end = (uint32_t)planner->tables.size;

@@ -83,6 +83,21 @@ static struct forest *folded(struct reader *r, struct answer answer)
     return forest;
 }
 
+static void refuse_contributions(struct reader *r, struct answer answer)
+{
+    struct maker *m = &r->maker;
+    m->place = "";
+    if (r->n_forests == 0)
+        give_up(m, "--contributions is for forests, and this holds none");
+    if (!answer.forest)
+        give_up(m, "--contributions: its answer is not that of one forest, but is worked out from "
+                   "forests' answers. Pack the forest that is inside, with the steps before it");
+    insist(m, forest_check_explainable(answer.forest->forest, m->error));
+    give_up(m, "--contributions: a step before the forest mixes columns, as PCA and "
+               "PolynomialFeatures do, so a split has no raw column of its own. Pack the forest "
+               "alone to explain the steps' outputs");
+}
+
 /* A forest with no splits: 0 for a row whose terms are in their domains, and NaN for any other. */
 static struct term *row_check(struct reader *r)
 {
@@ -185,6 +200,8 @@ static void read_estimator(struct graph_plan *plan, json_object *root, struct pi
         give_up(m, "--iterations is for boosted forests, and this holds none");
     if ((model->forest = folded(r, answer)))
         return;
+    if (r->source->needs_covers)
+        refuse_contributions(r, answer);
     plan_graph(p, answer, plan);
     model->graph =
         (struct tensor_model){build, plan, "batch", "scikit-learn", .rows = &plan->signature};
