@@ -200,7 +200,9 @@ static struct tiling block_reduction(const struct nest *nest, struct tiling tili
         if (axis >= 0 && axis != nest->tree_axis)
             tiling.extents[axis] = smaller(vectors * machine.lanes, nest->sizes[axis]);
         try_unrolling(&search, tiling, nest->n_axes - 1, MAX_ROW_AXES);
-        if (axis < 0 || 2 * tiling.extents[axis] > nest->sizes[axis])
+        /* A few columns, such as ten classes, go in one tile even if they are no power of two. */
+        if (axis < 0 || tiling.extents[axis] == nest->sizes[axis] ||
+            (2 * tiling.extents[axis] > nest->sizes[axis] && nest->sizes[axis] > PANEL_COLUMNS))
             break;
     }
     return search.best;
