@@ -7,6 +7,9 @@ NEWEST_GRAPHS_VENV ?= $(BUILD)/venv-newest-graphs
 MICROMAMBA := $(shell command -v micromamba)
 PYTEST_IN = FATMODEL_BUILD=$(abspath $(BUILD)) OMP_NUM_THREADS=1 $(1)/bin/python -m pytest
 
+.PHONY: uv
+uv: $(UV)
+
 $(UV):
 	python3 -m venv $(BUILD)/venv-uv
 	$(@D)/python -m pip install --quiet uv==0.13.15
