@@ -211,15 +211,23 @@ static bool place_by_position(struct search *search, const struct csv_record *re
     return true;
 }
 
+static bool is_all_utf8(const struct csv_record *record)
+{
+    for (size_t i = 0; i < record->n_cells; i++)
+        if (!fms_is_utf8(csv_cell(record, i)))
+            return false;
+    return true;
+}
+
 static bool place_kept(struct search *search, const struct csv_record *record, bool is_header)
 {
     for (size_t i = 0; i < search->options->n_kept; i++) {
         const char *name = search->options->kept[i];
         size_t column = is_header ? find_heading(record, name) : FM_NO_COLUMN;
         if (column == FM_NO_COLUMN)
-            return refuse(search, record->line, "%s column %s to keep",
+            return refuse(search, record->line, "%s column %s to keep%s",
                           is_header ? "the header has no" : "there is no header with a",
-                          quote(name).text);
+                          quote(name).text, is_all_utf8(record) ? "" : "; save the file as UTF-8");
         if (column == FM_AMBIGUOUS_COLUMN)
             return refuse(search, record->line,
                           "it is ambiguous which column is %s; give exactly one that name",

@@ -47,6 +47,11 @@ bool kept_cells_add(struct kept_cells *kept, const struct csv_record *record, co
     return true;
 }
 
+const char *kept_cells_next_heading(const struct kept_cells *kept, const char *cell)
+{
+    return (cell ? cell + strlen(cell) + 1 : kept->text) + 1;
+}
+
 void kept_cells_write_row(struct kept_cells *kept, struct csv_writer *writer)
 {
     for (size_t i = 0; i < kept->n_columns; i++) {

@@ -204,8 +204,7 @@ static bool score_stream(FILE *file, const char *name, struct request *request)
         cli_error("--keep needs CSV for both rows and results, as .npy has no headings or text");
         return false;
     }
-    request->scorer.kept =
-        (struct kept_cells){.n_columns = request->csv.n_kept, .names = request->csv.kept};
+    request->scorer.kept = (struct kept_cells){.n_columns = request->csv.n_kept};
     if (is_npy)
         return score_npy_rows(file, name, &request->scorer);
     return score_csv_rows(file, name, &request->csv, &request->scorer);

@@ -51,10 +51,13 @@ static bool is_joined_from(const char *text, const char *const *parts, size_t co
 
 static void put_parts(struct scorer *scorer, const char *const *parts, size_t count)
 {
-    for (size_t i = 0; i < scorer->kept.n_columns; i++)
-        if (is_joined_from(scorer->kept.names[i], parts, count))
+    const char *heading = NULL;
+    for (size_t i = 0; i < scorer->kept.n_columns; i++) {
+        heading = kept_cells_next_heading(&scorer->kept, heading);
+        if (is_joined_from(heading, parts, count))
             cli_warn("the results have two columns %s: the first is the kept one",
-                     quote(scorer->kept.names[i]).text);
+                     quote(heading).text);
+    }
     csv_write_parts(&scorer->csv, parts, count);
 }
 

@@ -93,3 +93,7 @@ def test_refusals_and_warnings(predict, lines, example, tmp_path):
     assert "formula" in predict(table(b"id", b"=A1"), *keep)
     assert b"\n=A1,0." in predict(table(b"id", b"=A1"), *keep, "--exact-text")
     assert "two columns" in predict(table(b"class", b"1"), "--keep", "class", "--class")
+    clash = "--keep", "id", "--keep", "PREDICTION"
+    assert "two columns" in predict(table(b"id,prediction", b"1,2"), *clash)
+    assert b"Prediction,prediction" in predict(table(b"Prediction", b"1"), "--keep", "prediction")
+    assert "as UTF-8" in predict(table(b"n\xe9", b"1"), "--keep", "né", status=1)
