@@ -32,16 +32,30 @@ static bool has_feature_names(const fm_model *model)
     return fm_feature_name(model, 0) != NULL;
 }
 
+/* Unicode's embeddings, overrides and isolates, which reorder the text after them. 0 for others. */
+static unsigned direction_control(const char *text)
+{
+    if (text[0] != '\xe2' || (text[1] & 0xc0) != 0x80 || (text[2] & 0xc0) != 0x80)
+        return 0;
+    unsigned code = 0x2000 | (text[1] & 0x3f) << 6 | (text[2] & 0x3f);
+    return (code >= 0x202a && code <= 0x202e) || (code >= 0x2066 && code <= 0x2069) ? code : 0;
+}
+
 /* A name from a model file must not drive the terminal. */
 static void print_name(const char *name)
 {
-    for (; *name; name++)
+    for (; *name; name++) {
+        unsigned direction = direction_control(name);
         if ((unsigned char)*name < ' ' || *name == '\x7f')
             printf("\\x%02x", *name);
         else if (*name == '\xc2' && ((unsigned char)name[1] & 0xe0) == 0x80) /* U+0080 to U+009F */
             printf("\\u%04x", (unsigned char)*++name);
+        else if (direction)
+            printf("\\u%04x", direction);
         else
             putchar(*name);
+        name += direction ? 2 : 0;
+    }
 }
 
 static void print_title(const char *title)

@@ -16,6 +16,7 @@ from onnx import TensorProto, helper, numpy_helper
 
 SMALL = ("--variants", "x86-64", "--iterations", "1")
 AWKWARD = ['"', "\\", "\n", "\r", "\x1b[2J", "\x9b", "=", "%s", "é", "𝄞", " ", "-o", "007", "'"]
+AWKWARD += ["\u202e", "\u2066", "—"]
 
 
 def sha256(path):
