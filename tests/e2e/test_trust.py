@@ -75,9 +75,13 @@ def test_every_command_checks(cli, signed, example, tmp_path):
     for option in {"sha256": digest}, {"sha256": ""}, {"public_key": key}:
         with pytest.raises(fatmodel.ArchiveError):
             fatmodel.load(path, **option)
+    signature.write_text(signature.read_text().replace("\ntrusted comment: ", "\n"))
+    assert "not a minisign" in cli("verify", path, "--public-key", key, status=1).stderr
+    with pytest.raises(fatmodel.ArchiveError, match="around a trusted comment"):
+        fatmodel.load(path, public_key=key)
     signature.unlink()
     assert "m.fatm.minisig" in cli("verify", path, "--public-key", key, status=1).stderr
-    with pytest.raises(fatmodel.ArchiveError, match="No such file"):
+    with pytest.raises(fatmodel.ArchiveError, match=r"cannot read the signature .*No such file"):
         fatmodel.load(path, public_key=key)
 
 

@@ -11,6 +11,7 @@ from typing import Any
 from fatmodel._errors import ArchiveError, Error
 
 StrPath = str | os.PathLike[str]
+_TRUSTED = b"trusted comment: "
 
 
 @cache
@@ -53,21 +54,29 @@ def _decode(line: bytes) -> bytes:
 def _check_signature(data: bytes, path: str, public_key: StrPath) -> None:
     key_lines = _lines(public_key)
     try:
-        (key,) = map(_decode, key_lines)
-        first, comment, last = _lines(f"{path}.minisig")
+        signature_lines = _lines(f"{path}.minisig")
+    except OSError as error:
+        raise ArchiveError(f"cannot read the signature {path}.minisig: {error.strerror}") from None
+    try:
+        if len(key_lines) != 1:
+            raise ValueError("the key file does not hold one public key")
+        if len(signature_lines) != 3 or not signature_lines[1].startswith(_TRUSTED):
+            raise ValueError("the signature is not two lines around a trusted comment")
+        first, comment, last = signature_lines
+        key = _decode(key_lines[0])
         seal, comment_seal = _decode(first), _decode(last)
         if (len(key), len(seal), len(comment_seal)) != (42, 74, 64):
             raise ValueError("a key or signature has the wrong length")
         if seal[:2] not in (b"Ed", b"ED"):
             raise ValueError("the signature is of an unknown form")
-    except (OSError, ValueError) as error:
+    except ValueError as error:
         raise ArchiveError(
             f"{public_key} and {path}.minisig are no minisign pair: {error}"
         ) from None
     if seal[2:10] != key[2:10]:
         raise ArchiveError(f"{path} was signed with another key than {public_key}")
     signed = data if seal[:2] == b"Ed" else hashlib.blake2b(data).digest()
-    commented = seal[10:] + comment.removeprefix(b"trusted comment: ")
+    commented = seal[10:] + comment.removeprefix(_TRUSTED)
     for mark, text in (seal[10:], signed), (comment_seal, commented):
         if not _is_signed(text, mark, key[10:]):
             raise ArchiveError(f"{path} does not match its signature under {public_key}")
