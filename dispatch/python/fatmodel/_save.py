@@ -42,7 +42,7 @@ def overrides(part: Any, *, only_code: bool = False) -> list[dict[str, str]]:
 
 
 def describe(model: Any, example_rows: Any) -> str | None:
-    """What a forest's object knows and its saved model does not, as docs/forests.md lists it."""
+    """What a forest's object knows and its saved model does not, as docs/readers.md lists it."""
     own = [kind for kind in type(model).__mro__ if _library(kind) in _FOREST_LIBRARIES]
     if not own:
         return None

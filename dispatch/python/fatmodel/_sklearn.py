@@ -1,4 +1,4 @@
-"""Writes scikit-learn's trees in the JSON form that the packer reads; see docs/forests.md."""
+"""Writes scikit-learn's trees in the JSON form that the packer reads; see docs/readers.md."""
 
 import json
 import numbers

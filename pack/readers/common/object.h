@@ -1,5 +1,5 @@
 /* A Python object knows things that its saved model does not. The Python package writes them down,
- * as docs/forests.md describes, and the readers judge them. */
+ * as docs/readers.md describes, and the readers judge them. */
 #ifndef PACK_READERS_COMMON_OBJECT_H
 #define PACK_READERS_COMMON_OBJECT_H
 

@@ -1,4 +1,4 @@
-/* scikit-learn's trees, in the JSON form that the Python package writes; see docs/forests.md. */
+/* scikit-learn's trees, in the JSON form that the Python package writes; see docs/readers.md. */
 #ifndef PACK_READERS_SKLEARN_SKLEARN_H
 #define PACK_READERS_SKLEARN_SKLEARN_H
 
