@@ -376,7 +376,7 @@ def test_a_column_of_100_000_labels(packed, tmp_path, encoder):
 
 
 def test_the_readme_example_runs(root, tmp_path, monkeypatch):
-    source = re.search(r"```python\n(.*?)```", (root / "README.md").read_text(), re.S)[1]
+    source = "".join(re.findall(r"```python\n(.*?)```", (root / "README.md").read_text(), re.S))
     monkeypatch.chdir(tmp_path)
     names = {"frame": TRAIN, "churned": CHURN}
     exec(source, names)
