@@ -63,6 +63,17 @@ def test_the_architecture_page_names_every_folder(root):
             assert re.search(rf"[`/]{folder.name}/", page), folder
 
 
+def test_the_manual_names_the_make_targets(root):
+    manual = "".join(
+        (root / f"docs/{name}.md").read_text() for name in ("development", "performance")
+    )
+    paths = [root / "Makefile", *root.glob("[!b]*/**/*.mk"), root / "bench/build.mk"]
+    rules = "".join(path.read_text() for path in paths)
+    targets = re.findall(r"^((?:bench|demo|install|suite|test)[a-z0-9-]*):", rules, re.M)
+    assert len(targets) > 30
+    assert [name for name in targets if not re.search(rf"[ `]{name}[ `\n]", manual)] == []
+
+
 def test_the_layer_check_notices_a_wrong_include(run, root, tmp_path):
     for name, text in {
         "tests/layers.py": (root / "tests/layers.py").read_text(),
