@@ -95,8 +95,8 @@ bench-networks: all python $(BENCH_VENV_READY) $(filter $(BENCH_CACHE)/%,$(NETWO
 	$(BENCH_PYTHON) bench/networks.py --build $(BUILD) --models $(NETWORKS) $(NETWORK_BENCH_FLAGS)
 
 .PHONY: bench-trust
-bench-trust: python $(BENCH_VENV_READY)
-	$(BENCH_PYTHON) bench/trust.py
+bench-trust: all python $(BENCH_VENV_READY)
+	$(BENCH_PYTHON) bench/trust.py --build $(BUILD)
 
 # XGBoost's newest release needs a later Python than Debian's, which comes from conda-forge.
 CONTRIBUTION_ENV ?= $(BUILD)/env-contributions
