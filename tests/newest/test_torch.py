@@ -138,6 +138,21 @@ def test_a_divisor_that_the_exporter_ignores_is_refused(loaded):
         loaded(torch.nn.AvgPool2d(2, divisor_override=3), example_args=(torch.ones(1, 1, 4, 4),))
 
 
+@pytest.mark.parametrize("exported", [False, True])
+def test_other_answers_than_torch_gives_are_refused(loaded, monkeypatch, exported):
+    monkeypatch.setattr("fatmodel._torch_ops.refuse_lost_arguments", lambda program: None)
+    pool, example = torch.nn.AvgPool2d(2, divisor_override=2), (torch.ones(1, 1, 4, 4),)
+    model = torch.export.export(pool, example) if exported else pool
+    with pytest.raises(fatmodel.PackError, match=r"is 1 at \[0, 0, 0, 0\], not 2"):
+        loaded(model, example_args=None if exported else example)
+
+
+def test_a_module_is_exported_as_an_object(tmp_path):
+    options = {"target": "aarch64-linux-gnu", "name": "net", "relaxed": True}
+    path = fatmodel.export(Net(), tmp_path, example_args=arguments(2), **options)
+    assert path.read_bytes().startswith(b"\x7fELF")
+
+
 def test_an_onnx_program_in_bfloat16(loaded):
     x = torch.randn(2, 3).bfloat16()
     program = torch.onnx.export(torch.nn.ReLU().eval(), (x,), dynamic_shapes=({1: "n"},))

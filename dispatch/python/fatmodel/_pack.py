@@ -20,6 +20,7 @@ from fatmodel._model import Model, load
 from fatmodel._provenance import provenance_flags
 from fatmodel._save import Iterations, describe, export_jax, save
 from fatmodel._torch import is_torch_model, save_torch
+from fatmodel._torch_check import compare_with_torch, example_of
 
 PROGRAMS = Path(__file__).parent / "bin"
 PACKER = PROGRAMS / "fatmodel-pack"
@@ -158,7 +159,7 @@ def export(
 
 def _compile(
     command: str,
-    flags: list[str],
+    command_flags: list[str],
     model_or_path: Any,
     out: Path,
     *,
@@ -174,7 +175,7 @@ def _compile(
 ) -> None:
     if shapes is not None and example_args is None and not is_torch_model(model_or_path):
         raise TypeError("shapes describes example_args, which are missing")
-    flags = [*flags, "--relaxed"] if relaxed else list(flags)
+    flags = ["--relaxed"] if relaxed else []
     if contributions:
         flags.append("--contributions")
     if signature is not None:
@@ -207,6 +208,9 @@ def _compile(
             flags += ["--dim", f"{name}={text}"]
         if iterations is not None:
             flags += ["--iterations", str(iterations)]
+        if is_torch_model(model_or_path) and (example := example_of(model_or_path, example_args)):
+            # Without --relaxed, the baseline takes minutes over a large network.
+            compare_with_torch(model_or_path, example, _draft(source, label, [*flags, "--relaxed"]))
         draft = cache(partial(_draft, source, label, flags))
-        flags += check_flags(check, Path(folder), draft, is_estimator(model_or_path))
-        run_packer(source, label, out, flags, command, stacklevel=4)
+        checks = check_flags(check, Path(folder), draft, is_estimator(model_or_path))
+        run_packer(source, label, out, command_flags + flags + checks, command, stacklevel=4)

@@ -3,6 +3,8 @@
 import re
 import sys
 import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -85,17 +87,21 @@ def _to_onnx(model: Any, arguments: tuple[Any, ...], shapes: Any) -> Any:
     return program
 
 
-def _export_module(module: Any, arguments: tuple[Any, ...], shapes: Any, dims: Dims) -> Any:
+@contextmanager
+def in_eval_mode(module: Any) -> Iterator[None]:
     training = [part for part in module.modules() if part.training]
     try:
         for part in training:
             part.training = False
-        program = _to_onnx(module, arguments, shapes)
-        check_module(module, arguments, program, dims)
+        yield
     finally:
         for part in training:
             part.training = True
-    return program
+
+
+def as_arguments(example_args: Any) -> tuple[Any, ...]:
+    torch = sys.modules["torch"]
+    return tuple(torch.tensor(x) if isinstance(x, np.ndarray) else x for x in example_args or ())
 
 
 def save_torch(model: Any, path: Path, example_args: Any, shapes: Any, dims: Dims) -> Dims:
@@ -103,12 +109,12 @@ def save_torch(model: Any, path: Path, example_args: Any, shapes: Any, dims: Dim
     torch = sys.modules["torch"]
     if isinstance(model, torch.nn.Module) and not isinstance(example_args, list | tuple):
         raise TypeError("packing a torch Module needs example_args: a tuple of its arguments")
-    arguments = tuple(
-        torch.tensor(x) if isinstance(x, np.ndarray) else x for x in example_args or ()
-    )
+    arguments = as_arguments(example_args)
     program = model
     if isinstance(model, torch.nn.Module):
-        program = _export_module(model, arguments, shapes, dims)
+        with in_eval_mode(model):
+            program = _to_onnx(model, arguments, shapes)
+            check_module(model, arguments, program, dims)
     elif isinstance(model, torch.export.ExportedProgram):
         trace = Trace(model, trusts_small_sizes=True)
         program = _to_onnx(model, arguments, shapes)
