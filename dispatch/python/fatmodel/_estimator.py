@@ -1,6 +1,6 @@
 """Writes down a scikit-learn estimator's fitted attributes, which the packer judges and reads.
 
-docs/pipelines.md describes the file.
+docs/readers.md describes the file.
 """
 
 import json

@@ -1,5 +1,5 @@
 /* scikit-learn's pipelines, wrappers and linear models, as the Python package writes them down; see
- * docs/pipelines.md. */
+ * docs/readers.md. */
 #ifndef PACK_READERS_PIPELINE_PIPELINE_H
 #define PACK_READERS_PIPELINE_PIPELINE_H
 
