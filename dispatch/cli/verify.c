@@ -42,9 +42,20 @@ static bool replay(const fm_model *model, const struct stored_check *check)
     return ok;
 }
 
+static bool compare_contributions(const fm_model *model, const fm_model *peer,
+                                  const struct stored_check *check)
+{
+    fm_error error = {.size = sizeof error};
+    if (!fm_n_outputs(model, FM_PREDICT_CONTRIBUTIONS) || check->sizes[0] <= 0 ||
+        contributions_agree(model, peer, check->tensors[0], (size_t)check->sizes[0], &error))
+        return true;
+    cli_error("%s", error.message);
+    return false;
+}
+
 /* Replays and counts the checks that bind `model`, which is the archive's variant at `position`. */
-static bool replay_checks(const fm_model *archive, const fm_model *model, size_t position,
-                          size_t *count)
+static bool replay_checks(const fm_model *archive, const fm_model *model, const fm_model *peer,
+                          size_t position, size_t *count)
 {
     fm_member_info member = {.size = sizeof member};
     bool ok = true;
@@ -54,7 +65,7 @@ static bool replay_checks(const fm_model *archive, const fm_model *model, size_t
         struct stored_check check = {0};
         ok = read_check(archive, i, model, &check);
         if (ok && (!check.header.variants || check.header.variants >> position & 1)) {
-            ok = replay(model, &check);
+            ok = replay(model, &check) && compare_contributions(model, peer, &check);
             ++*count;
         }
         free(check.tensors);
@@ -62,20 +73,25 @@ static bool replay_checks(const fm_model *archive, const fm_model *model, size_t
     return ok;
 }
 
+/* The first variant that passes stays open as *peer, for the others to be compared with. */
 static int verify_variant(const char *path, const fm_model *archive, fm_options options,
-                          const char *name, size_t position)
+                          const char *name, size_t position, fm_model **peer)
 {
     fm_model *model = NULL;
     size_t n_checks = 0;
     options.variant = name;
     int status = cli_open(path, &options, &model);
-    if (status == CLI_DONE && !replay_checks(archive, model, position, &n_checks))
+    if (status == CLI_DONE &&
+        !replay_checks(archive, model, *peer ? *peer : model, position, &n_checks))
         status = CLI_FAILED;
     if (status == CLI_DONE && !n_checks && options.strict)
         status = cli_fail("%s: " NO_ANSWERS "; pack it with --check", name);
     const char *passed = n_checks ? "ok" : "loads; " NO_ANSWERS;
     printf("%-*s%s\n", cli_variant_width(archive), name, status == CLI_DONE ? passed : "FAILED");
-    fm_close(model);
+    if (status == CLI_DONE && !*peer)
+        *peer = model;
+    else
+        fm_close(model);
     return status;
 }
 
@@ -98,6 +114,7 @@ static int verify_variants(const char *path, const fm_model *archive, const fm_o
     struct described_host live = {.origin = HOST_LIVE};
     fm_variant_info info = {.size = sizeof info};
     fm_error error = {.size = sizeof error};
+    fm_model *peer = NULL;
     size_t best;
     int status = host_describe(&live, options);
     if (status != CLI_DONE)
@@ -111,9 +128,10 @@ static int verify_variants(const char *path, const fm_model *archive, const fm_o
             continue;
         if (info.fit != FM_FITS)
             print_not_run(archive, &info);
-        else if (verify_variant(path, archive, *options, info.name, i) != CLI_DONE)
+        else if (verify_variant(path, archive, *options, info.name, i, &peer) != CLI_DONE)
             status = CLI_FAILED;
     }
+    fm_close(peer);
     return status;
 }
 

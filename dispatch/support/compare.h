@@ -11,4 +11,10 @@
 bool answers_agree(fm_dtype dtype, const void *got, const void *want, size_t bytes, double rtol,
                    double atol, fm_error *error);
 
+/* No contributions are stored, so they are held against each other: on the first few of `rows`,
+ * what either model gives in a batch, the other must give row by row, with another kernel. The
+ * models are variants of one archive that has contributions, and may be the same. */
+bool contributions_agree(const fm_model *model, const fm_model *peer, const double *rows,
+                         size_t n_rows, fm_error *error);
+
 #endif

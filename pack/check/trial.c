@@ -66,12 +66,29 @@ static fm_status repeat_rows(const fm_model *model, const struct call *call, voi
     return status;
 }
 
+static fm_status open_variant(struct bytes archive, const char *variant, fm_model **model,
+                              fm_error *error)
+{
+    fm_options options = {.size = sizeof options, .variant = variant, .strict = 1};
+    return fm_open_memory(archive.data, archive.size, &options, model, error);
+}
+
+static fm_status compare_with_peer(const struct trial *trial, const fm_model *model,
+                                   const struct call *call, fm_error *error)
+{
+    fm_model *peer;
+    fm_status status = open_variant(trial->archive, trial->peer, &peer, error);
+    if (status != FM_OK)
+        return status;
+    bool agree = contributions_agree(model, peer, call->inputs[0], call->batch, error);
+    fm_close(peer);
+    return agree ? FM_OK : error->status;
+}
+
 static fm_status open_and_run(const struct trial *trial, const struct call *call, fm_error *error)
 {
-    fm_options options = {.size = sizeof options, .variant = trial->variant, .strict = 1};
     fm_model *model;
-    fm_status status =
-        fm_open_memory(trial->archive.data, trial->archive.size, &options, &model, error);
+    fm_status status = open_variant(trial->archive, trial->variant, &model, error);
     if (status != FM_OK)
         return status;
     int64_t sizes[FM_MAX_SIZES];
@@ -88,7 +105,8 @@ static fm_status open_and_run(const struct trial *trial, const struct call *call
                      : FM_ERR_MEMORY;
     fm_set_error(error, status, "%s", fm_status_text(status));
     if (status == FM_OK && trial->signature->leaf_width)
-        status = repeat_rows(model, call, scratch, error);
+        status = trial->peer ? compare_with_peer(trial, model, call, error)
+                             : repeat_rows(model, call, scratch, error);
     free(scratch);
     fm_close(model);
     return status;

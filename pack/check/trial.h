@@ -12,6 +12,7 @@ struct trial {
     struct bytes archive;
     const char *variant;
     unsigned seconds; /* 0: no limit */
+    const char *peer; /* NULL, or a variant whose contributions it must have too */
 };
 
 /* Gives the outputs for the probe's inputs, one for each tensor, in the arena. */

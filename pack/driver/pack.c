@@ -26,12 +26,13 @@ bool answered_probe(const struct program *program, variant_set variants, FILE *n
     return true;
 }
 
-/* Runs each variant that the check binds and this host can run. */
+/* Runs each variant that the check binds and this host can run. With a `peer`, its
+ * contributions are compared with that variant's. */
 static bool run_check(const struct job *job, struct bytes archive,
-                      const struct archive_check *check)
+                      const struct archive_check *check, const char *peer)
 {
     struct trial trial = {&job->program->signature, archive,
-                          .seconds = check->from_user ? 0 : PROBE_SECONDS};
+                          .seconds = check->from_user ? 0 : PROBE_SECONDS, .peer = peer};
     const char *inputs = check->from_user ? "the inputs of --check" : "the probe inputs";
     for (variant_set set = job->built.set & variants_of_host(); set; set &= set - 1) {
         size_t row = (size_t)__builtin_ctz(set);
@@ -49,10 +50,20 @@ static bool run_check(const struct job *job, struct bytes archive,
         if (result == TRIAL_FAILED)
             return fail_in(job->error, "variant %s fails on %s: ", trial.variant, inputs);
         if (result == TRIAL_TOO_SLOW)
-            show_note(job->notes, "variant %s was not checked: it ran for more than %d s",
-                      trial.variant, PROBE_SECONDS);
+            show_note(job->notes, "variant %s was not checked%s: it ran for more than %d s",
+                      trial.variant, peer ? " for contributions" : "", PROBE_SECONDS);
     }
     return true;
+}
+
+/* A run of its own, so that slow contributions cannot use up the time for predictions. */
+static bool check_contributions(const struct job *job, struct bytes archive)
+{
+    variant_set set = job->built.set & variants_of_host();
+    if (!set || !job->program->signature.has_contributions)
+        return true;
+    return run_check(job, archive, &(struct archive_check){.probe = job->program->probe},
+                     variant_at((size_t)__builtin_ctz(set))->target.name);
 }
 
 bool pack_program(const struct program *program, const struct pack_options *options,
@@ -80,7 +91,7 @@ bool pack_program(const struct program *program, const struct pack_options *opti
     if (!archive_of(program, &job.built, set, checks, n_checks, arena, archive, error))
         return false;
     for (size_t i = 0; i < n_checks; i++)
-        if (!run_check(&job, *archive, &checks[i]))
+        if (!run_check(&job, *archive, &checks[i], NULL))
             return false;
-    return true;
+    return check_contributions(&job, *archive);
 }

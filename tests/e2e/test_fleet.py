@@ -324,6 +324,31 @@ def test_verify_catches_a_wrong_answer_behind_right_hashes(cli, pack, example, t
     assert re.search(r"on the probe, output 0: 1 of \d+ values differ", done.stderr)
 
 
+def test_verify_catches_wrong_contributions_behind_right_hashes(cli, pack, example, tmp_path):
+    """A split's part goes to another column, in a table that only the kernel for one row reads."""
+    sound = pack(example / "model.txt", "--contributions", "--variants", "x86-64,x86-64-v2")
+    cli("verify", sound)
+    data = bytearray(sound.read_bytes())
+    record = data.index(b"data".ljust(32, b"\0"), 512)
+    offset, size = struct.unpack_from("<QQ", data, record + 40)
+    words = memoryview(data)[offset : offset + size].cast("I")
+    # Addends are pairs of a split and a column, and no split comes twice.
+    first = next(
+        at
+        for at in range(0, len(words), 2)
+        if len(set(words[at : at + 64 : 2]) & set(range(1, 129))) == 32
+        and max(words[at + 1 : at + 64 : 2]) == 5
+    )
+    for at in range(first + 1, first + 64, 2):
+        words[at] ^= 1
+    struct.pack_into("<Q", data, record + 56, xxh3(data[offset : offset + size]))
+    rehash_index(data)
+    (tmp_path / "m.fatm").write_bytes(data)
+    done = cli("verify", tmp_path / "m.fatm", status=1)
+    assert "x86-64     FAILED" in done.stdout
+    assert re.search(r"contributions of a batch on x86-64 .* values differ", done.stderr)
+
+
 def test_usage(cli, run, build, archive, tmp_path):
     assert re.fullmatch(r"fatmodel \d+\.\d+\.\d+\n", cli("--version").stdout)
     for wrong in ([], ["chose"], ["select"], ["select", archive, "--cpu"], ["verify", "--what"]):
