@@ -184,7 +184,15 @@ def test_catboost_lopsided_trees_for_which_its_own_values_do_not_add_up(
     agrees(packed(tmp_path / suffix), FULL[:5, :4], want)
 
 
-def test_catboost_with_a_scale_which_its_own_values_leave_out(packed):
+def test_catboost_with_uncertainty_of_which_it_explains_only_the_mean(packed):
+    model = catboost.CatBoost(CATBOOST | {"loss_function": "RMSEWithUncertainty"}).fit(X, Y)
+    got = packed(model).predict(X, pred_contrib=True)
+    want = model.get_feature_importance(catboost.Pool(X), type="ShapValues", thread_count=1)
+    np.testing.assert_allclose(got[:, :1], want, atol=1e-12)
+    np.testing.assert_allclose(got.sum(axis=2), model.predict(X, "RawFormulaVal"), atol=1e-12)
+
+
+def test_catboost_with_a_scale_which_it_refuses_to_explain(packed):
     model = catboost.CatBoost(CATBOOST).fit(X, Y)
     model.set_scale_and_bias(1, [0])
     want = 0.7 * model.get_feature_importance(catboost.Pool(X), type="ShapValues", thread_count=1)
@@ -277,7 +285,7 @@ def small_forest():
         (pipeline.make_pipeline(decomposition.PCA(2), small_forest()), "mixes columns"),
         (calibration.CalibratedClassifierCV(small_forest(), cv=2), "not that of one forest"),
         (ensemble.VotingClassifier([("a", small_forest())], voting="soft"), "not that of one"),
-        (ensemble.IsolationForest(n_estimators=2), "not that of one forest"),
+        (ensemble.IsolationForest(n_estimators=2), "an IsolationForest cannot be explained"),
         (
             compose.TransformedTargetRegressor(
                 tree.DecisionTreeRegressor(max_depth=2), func=np.log1p, inverse_func=np.expm1

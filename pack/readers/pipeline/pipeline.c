@@ -91,7 +91,8 @@ static void refuse_contributions(struct reader *r, struct answer answer)
         give_up(m, "--contributions is for forests, and this holds none");
     if (!answer.forest)
         give_up(m, "--contributions: its answer is not that of one forest, but is worked out from "
-                   "forests' answers. Pack the forest that is inside, with the steps before it");
+                   "forests' answers. Pack the forest that is inside, with the steps before it; "
+                   "an IsolationForest cannot be explained");
     insist(m, forest_check_explainable(answer.forest->forest, m->error));
     give_up(m, "--contributions: a step before the forest mixes columns, as PCA and "
                "PolynomialFeatures do, so a split has no raw column of its own. Pack the forest "
