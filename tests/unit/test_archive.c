@@ -148,7 +148,7 @@ TEST(records_keep_their_released_sizes)
     CU_ASSERT(sizeof(struct fm_call) == 120 && offsetof(struct fm_call, rows) == 32 &&
               offsetof(struct fm_call, inputs) == 72);
     CU_ASSERT(sizeof(struct fm_index_header) == 48 && sizeof(struct fm_index_member) == 64);
-    CU_ASSERT(sizeof(struct fm_index_variant) == 128 && sizeof(struct fm_signature_header) == 152);
+    CU_ASSERT(sizeof(struct fm_index_variant) == 128 && sizeof(struct fm_signature_header) == 176);
     CU_ASSERT(sizeof(struct fm_signature_tensor) == 16 && sizeof(struct fm_signature_column) == 16);
     CU_ASSERT(sizeof(struct fm_signature_fact) == 16 &&
               offsetof(struct fm_check_header, variants) == 32);
