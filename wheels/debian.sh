@@ -1,7 +1,7 @@
 #!/bin/sh
-# debian.sh ARCHITECTURE FOLDER PACKAGE...: unpacks Debian packages of any architecture into FOLDER,
-# or with the architecture "source", the upstream source of one. The packages come from this machine's
-# mirrors, but apt gets a state of its own, so this needs no root and leaves the machine as it is.
+# debian.sh ARCHITECTURE FOLDER PACKAGE...: unpacks Debian packages of any architecture into FOLDER.
+# The packages come from this machine's mirrors, but apt gets a state of its own, so this needs no root
+# and leaves the machine as it is.
 set -eu
 architecture=$1 folder=$2
 shift 2
@@ -17,25 +17,13 @@ apt() {
         -o APT::Sandbox::User="$(id -un)" -o Acquire::Languages=none "$@"
 }
 
-list_mirrors() {
-    apt-get indextargets --no-release-info --format "$1"' $(REPO_URI) $(RELEASE) main' \
-        'Created-By: Packages' | grep -E ' bookworm(-updates|-security)? ' | sort -u
-}
-
-if [ "$architecture" = source ]; then
-    architecture=$(dpkg --print-architecture)
-    list_mirrors deb-src > sources.list
-    apt update
-    apt source --download-only --tar-only "$1"
-    tar -xf ./*.orig.tar.?z --strip-components=1 --no-same-owner -C ..
-else
-    list_mirrors deb > sources.list
-    apt update
-    apt download "$@"
-    for package in *.deb; do
-        dpkg-deb --extract "$package" ..
-    done
-fi
+apt-get indextargets --no-release-info --format 'deb $(REPO_URI) $(RELEASE) main' 'Created-By: Packages' |
+    grep -E ' bookworm(-updates|-security)? ' | sort -u > sources.list
+apt update
+apt download "$@"
+for package in *.deb; do
+    dpkg-deb --extract "$package" ..
+done
 cd ..
 rm -r .apt
 touch ready

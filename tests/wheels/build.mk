@@ -22,16 +22,11 @@ $(ROOTS)/python-windows/ready:
 $(ROOTS)/python-%/ready:
 	$(call conda,$(CONDA_$*),$(CONDA_PYTHON) libstdcxx)
 
-$(ROOTS)/cpython/ready:
-	wheels/debian.sh source $(@D) python3.11/bookworm
+$(ROOTS)/musl-%/ready:
+	wheels/debian.sh $(DEBIAN_$*) $(@D) musl
 
-$(ROOTS)/debian-musl-%/ready:
-	wheels/debian.sh $(DEBIAN_$*) $(@D) musl musl-dev
-
-$(ROOTS)/musl-%/ready: $(ROOTS)/debian-musl-%/ready $(ROOTS)/cpython/ready tests/wheels/musl_python.sh
-	rm -rf $(@D)
-	+tests/wheels/musl_python.sh $* $(<D) $(ROOTS)/cpython $(@D)
-	touch $@
+$(ROOTS)/glibc-names-%.so: tests/wheels/glibc_names.c | $(ROOTS)/musl-%/ready
+	$*-linux-gnu-gcc $(WARNINGS) -shared -fPIC -nostdlib $< -o $@
 
 $(ROOTS)/venv/ready: tests/wheels/requirements.txt
 	python3 -m venv $(@D)
@@ -40,7 +35,7 @@ $(ROOTS)/venv/ready: tests/wheels/requirements.txt
 
 # Without micromamba, the tests that need these parts are skipped by name.
 CONDA_PARTS := $(if $(shell command -v micromamba),glibc-2.17 glibc-2.28 python-windows $(MACHINES:%=python-%))
-ROOT_PARTS := $(patsubst %,$(ROOTS)/%/ready,venv $(MACHINES:%=musl-%) $(CONDA_PARTS))
+ROOT_PARTS := $(patsubst %,$(ROOTS)/%/ready,venv $(CONDA_PARTS)) $(MACHINES:%=$(ROOTS)/glibc-names-%.so)
 
 # A download mostly waits, so there are more jobs than processors, and the downloads come first.
 .PHONY: test-dist deps-test-dist check-wheels

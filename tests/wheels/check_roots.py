@@ -81,6 +81,29 @@ def copy_glibc_and_python(parts, machine, release, root):
     shutil.copytree(parts / f"python-{machine}", root / "python", symlinks=True)
 
 
+def copy_musl_and_python(run, parts, machine, root):
+    """The root has no glibc: see glibc_names.c. It follows the installing of the wheel."""
+    shutil.copytree(from_conda(parts / f"python-{machine}"), root / "python", symlinks=True)
+    (root / "lib").mkdir()
+    musl, names = f"ld-musl-{machine}.so.1", parts / f"glibc-names-{machine}.so"
+    shutil.copy(parts / f"musl-{machine}/lib/{machine}-linux-musl/libc.so", root / "lib" / musl)
+    shutil.copy(names, root / "lib")
+    python = root / "python/bin/python3.11"
+    run("patchelf", "--add-needed", names.name, python)
+    run("patchelf", "--set-interpreter", f"/lib/{musl}", python)
+    if machine == "aarch64":  # Python's modules name glibc's loader as a library
+        (root / "lib/ld-linux-aarch64.so.1").symlink_to(musl)
+    for module in list(root.glob("site/numpy/**/*-linux-musl.so")):
+        module.rename(module.with_name(module.name.replace("-musl", "-gnu")))
+
+    def symbols(kind, *files):
+        return set(run("llvm-nm-19", "--dynamic", "-j", kind, *files).stdout.split())
+
+    wanted = symbols("--undefined-only", root / "site/fatmodel/_native.abi3.so")
+    assert "memcpy" in wanted
+    assert not wanted & symbols("--defined-only", names), "Alpine lacks these"
+
+
 def copy_emulator(run, root):
     """Its x86 libraries are of no use to an Arm program."""
     emulator = shutil.which("qemu-aarch64")
@@ -107,14 +130,16 @@ def make_root(run, build, example, install, tmp_path_factory):
     def make(distribution, libc, machine, extra=""):
         root = tmp_path_factory.mktemp("root")
         if libc == "musl":
-            shutil.copytree(build / f"roots/musl-{machine}", root, dirs_exist_ok=True)
             numpy, tags = OLD_NUMPY, ["musllinux_1_2", "musllinux_1_1"]
         else:
-            copy_glibc_and_python(build / "roots", machine, libc, root)
             numpy, tags = NUMPY, [f"manylinux_{libc.replace('.', '_')}", "manylinux2014"]
         install(
             root / "site", distribution, numpy, *(f"{tag}_{machine}" for tag in tags), extra=extra
         )
+        if libc == "musl":
+            copy_musl_and_python(run, build / "roots", machine, root)
+        else:
+            copy_glibc_and_python(build / "roots", machine, libc, root)
         shutil.copytree(example, root / "work")
         for folder in ("tmp", "dev"):
             (root / folder).mkdir()
