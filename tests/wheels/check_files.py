@@ -93,6 +93,33 @@ def test_memory_is_copied_by_the_c_library(run, wheel, platform, tmp_path):
         assert " U memcpy" in run("llvm-nm-19", "--dynamic", file).stdout, file.name
 
 
+@pytest.mark.parametrize("platform", ["manylinux_2_28_x86_64", "manylinux2014_x86_64"])
+def test_the_command_runs_on_the_first_x86_64(
+    run, cli, wheel, archive, example, platform, tmp_path
+):
+    zipfile.ZipFile(wheel(platform)).extractall(tmp_path)
+    command = tmp_path / "fatmodel/bin/fatmodel"
+    command.chmod(0o755)
+    predict = ["predict", archive, example / "rows.csv"]
+    oldest = ["qemu-x86_64", "-cpu", "qemu64,-sse3,-cx16,-lahf-lm"]
+    assert run(*oldest, command, *predict).stdout == cli(*predict).stdout
+
+
+def test_the_packer_takes_little_from_libm(run, build):
+    """The last bits of an inexact function differ between machines, and so would the archives."""
+
+    def symbols(*words):
+        return {name.partition("@")[0] for name in run("llvm-nm-19", "-j", *words).stdout.split()}
+
+    libm = symbols("-D", "--defined-only", run("gcc", "-print-file-name=libm.so.6").stdout.strip())
+    called = libm & symbols("--undefined-only", build / "plain/libpack.a")
+    exact = "ceil copysign fabs floor fma fmax fmin fmod frexp ilogb ldexp nearbyint nextafter rint"
+    exact += " round sqrt trunc"
+    inexact = called - {name + suffix for name in exact.split() for suffix in ("", "f", "l")}
+    # XGBoost's base score, computed as XGBoost does, and a first guess in quadrature.c.
+    assert inexact == {"logf", "expm1f", "cos"}
+
+
 @pytest.mark.parametrize("platform", FULL)
 def test_the_full_wheel_has_the_notices_of_what_it_carries(wheel, platform):
     names = zipfile.ZipFile(wheel(platform)).namelist()

@@ -151,7 +151,9 @@ def make_root(run, build, example, install, tmp_path_factory):
             script = EMULATE + ENTER
         # conda-forge's Python needs /proc or LD_ORIGIN_PATH to find its own libraries.
         env = {"PYTHONHOME": "/python", "PYTHONPATH": "/site", "LD_ORIGIN_PATH": "/python/bin"}
-        env |= {"OPENBLAS_NUM_THREADS": "1", "QEMU_CPU": "neoverse-n1", "TMPDIR": "/tmp"}
+        # On the oldest Arm core, a wheel that was compiled for a later one dies.
+        cpu = "neoverse-n1" if libc == "musl" else "cortex-a53"
+        env |= {"OPENBLAS_NUM_THREADS": "1", "QEMU_CPU": cpu, "TMPDIR": "/tmp"}
         enter = ["unshare", "--map-root-user", "--mount", "sh", "-c", script, root]
         return functools.partial(run, *enter, env=env | CACHE_BESIDE_SOURCE), root / "work"
 
@@ -195,8 +197,12 @@ def test_the_full_wheel_packs_the_same_bytes(make_root, predicts, pack, archive,
 
     (work / "graph.mlir").write_text(GRAPH, "utf-16")  # needs the system's iconv
     shutil.copy(fixtures / "forests/onnx_forest/pipeline.onnx", work)
-    for name in ("graph.mlir", "pipeline.onnx"):
-        flags = ["--variants", "x86-64,armv8"]
+    shutil.copy(fixtures / "forests/xgboost/labels.json", work)
+    for name, *flags in (
+        ("graph.mlir", "--variants=x86-64,armv8"),
+        ("pipeline.onnx", "--variants=x86-64,armv8"),
+        ("labels.json", "--variants=x86-64", "--contributions"),  # calls libm's logf and cos
+    ):
         python("-m", "fatmodel", "pack", name, "-o", "other.fatm", *flags)
         assert (work / "other.fatm").read_bytes() == pack(work / name, *flags).read_bytes(), name
 
