@@ -177,9 +177,11 @@ enum {
     FM_COLUMN_HASHED = 16,
     FM_COLUMN_RESTRICTED = 256, /* some values are errors in the library */
     FM_COLUMN_NO_GAPS = 512,    /* NaN is one of those */
-    /* The library computes in a column's own type, and the model is packed for this one. */
-    FM_COLUMN_FLOAT32 = 1024,
-    FM_COLUMN_FLOAT64 = 2048,
+    /* The library computes in a column's own type, and the model is not packed for these. */
+    FM_COLUMN_NO_FLOAT64 = 1024,         /* nor float16 */
+    FM_COLUMN_NO_FLOAT32 = 2048,         /* nor float16 */
+    FM_COLUMN_NO_NARROW_INTEGERS = 4096, /* of up to 16 bits, and booleans */
+    FM_COLUMN_NO_WIDE_INTEGERS = 8192,
 };
 
 FM_API unsigned fm_feature_flags(const fm_model *model, size_t feature);

@@ -69,7 +69,8 @@ typedef enum fm_verdict {
     FM_REFUSED_MISSING = 38,   /* the column must have a value */
     FM_REFUSED_NOT_LABEL = 39, /* a hashed label is text or an integer, never a float */
     FM_REFUSED_TOO_LARGE = 48, /* a label that is an integer of more than 64 bits */
-    FM_REFUSED_VALUE = 56,     /* the library raises an error for this number */
+    FM_REFUSED_TIE = 49, /* an integer that the library rounds as the table's other types decide */
+    FM_REFUSED_VALUE = 56, /* the library raises an error for this number */
 } fm_verdict;
 
 /* Stores what a row holds for this value, unless it is refused. Allocates nothing. */
@@ -166,9 +167,9 @@ FM_API fm_status fm_encode_arrow(const fm_encoder *encoder, const struct ArrowSc
 
 /* ---- Rows that the library would refuse ---- */
 
-/* FM_ERR_UNSUPPORTED for a column of FM_F32 or FM_F64 if the model is packed for the other. */
-FM_API fm_status fm_check_float_type(const fm_model *model, size_t feature, fm_dtype dtype,
-                                     fm_error *error);
+/* FM_ERR_UNSUPPORTED if the library would round a column of this type otherwise than the model. */
+FM_API fm_status fm_check_column_type(const fm_model *model, size_t feature, fm_dtype dtype,
+                                      fm_error *error);
 
 /* A model with FM_TRAIT_CHECKS_ROWS answers NaN for such a row. Takes the arguments and the results
  * of fm_predict_strided. For the first such row, stores its position and returns FM_ERR_ARGUMENT.

@@ -77,7 +77,7 @@ struct column {
     size_t n_hashes;                 /* of those labels that the model shows */
     const uint32_t *hashes;          /* ascending */
     const struct number_set *domain; /* other values make the row's answers NaN; NULL for all */
-    fm_dtype float_type;             /* as FM_COLUMN_FLOAT32 says; 0 if either will do */
+    unsigned refused_types;          /* FM_COLUMN_NO_FLOAT64 and its kin */
 };
 
 struct signature {

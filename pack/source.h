@@ -32,7 +32,10 @@ struct source {
     FILE *print_ir;                /* --print-ir: the IR after each pass goes here; may be NULL */
     const char *signature_path;    /* --signature; may be NULL */
     const char *example_rows;      /* --example-rows: a CSV file's path; may be NULL */
-    const char *example_types;  /* for each of its columns, c if it was a category; may be NULL */
+    const char *example_types; /* for each of its columns, c if it was a category; may be NULL */
+    /* For a forest in a pipeline, which cannot leave it to the rows to show which features are
+     * categories: c for each that is known to be one. Otherwise NULL. */
+    const char *feature_types;
     const char *object_path;    /* --object; may be NULL */
     struct json_object *object; /* its content, while a forest is read */
 };

@@ -130,7 +130,9 @@ static bool read_value(struct csv_values *values, const struct csv_record *recor
     bool is_new_mark = mark && !(mark == ',' ? values->comma_line : values->point_line);
     if (is_new_mark && !take_new_mark(values, record, feature, mark))
         return false;
-    return !(takes & FM_TAKES_LABELS) || encode_cell(values, record, feature, value);
+    /* The library may round a larger integer otherwise than to float64. */
+    bool stands_for_itself = !(takes & FM_TAKES_LABELS) && fabs(*value) < 0x1p53;
+    return stands_for_itself || encode_cell(values, record, feature, value);
 }
 
 bool csv_values_read(struct csv_values *values, const struct csv_record *record, double *row)

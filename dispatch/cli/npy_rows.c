@@ -29,7 +29,7 @@ static bool check_type(const fm_model *model, const char *name, fm_dtype dtype)
 {
     fm_error error = {.size = sizeof error};
     for (size_t feature = 0; feature < fm_n_features(model); feature++) {
-        if (fm_check_float_type(model, feature, dtype, &error) != FM_OK) {
+        if (fm_check_column_type(model, feature, dtype, &error) != FM_OK) {
             cli_error("%s: %s", name, error.message);
             return false;
         }

@@ -11,7 +11,7 @@ enum { VIEW_BYTES = 16, VIEW_INLINE_BYTES = 12 };
 
 struct arrow_type {
     enum layout layout;
-    fm_dtype dtype; /* of NUMBERS */
+    fm_dtype dtype; /* of NUMBERS and BITS */
     size_t width;   /* bytes, of NUMBERS and DECIMALS */
     long scale;     /* of DECIMALS */
 };
@@ -47,13 +47,18 @@ static struct arrow_type type_of(const char *format)
         {"I", {NUMBERS, FM_U32, 4, 0}},    {"S", {NUMBERS, FM_U16, 2, 0}},
         {"C", {NUMBERS, FM_U8, 1, 0}},     {"u", {.layout = TEXT_32}},
         {"U", {.layout = TEXT_64}},        {"vu", {.layout = TEXT_VIEWS}},
-        {"b", {.layout = BITS}},           {"n", {.layout = NULLS}},
+        {"b", {BITS, FM_BOOL, 0, 0}},      {"n", {.layout = NULLS}},
         {"_pli128", {DECIMALS, 0, 16, 0}}, /* Polars' Int128 */
     };
     for (size_t i = 0; i < sizeof types / sizeof *types; i++)
         if (strcmp(format, types[i].format) == 0)
             return types[i].type;
     return strncmp(format, "d:", 2) == 0 ? decimal_type(format) : (struct arrow_type){0};
+}
+
+fm_dtype fmr_arrow_dtype(const struct ArrowSchema *schema)
+{
+    return schema->dictionary ? 0 : type_of(schema->format).dtype;
 }
 
 fm_status fmr_arrow_holds(const fm_encoder *encoder, size_t feature,
@@ -260,7 +265,7 @@ bool fmr_put_arrow(struct column_sink *sink, const struct ArrowSchema *schema,
                                                position_at, entry_at};
         return fmr_put_dictionary(sink, &dictionary, count);
     }
-    if (column.type.layout == NUMBERS && fmr_is_plain(sink->rule)) {
+    if (column.type.layout == NUMBERS && fmr_is_plain(sink->rule) && !sink->judges_numbers) {
         put_plain_numbers(sink, &column, count);
         return true;
     }

@@ -51,11 +51,11 @@ static fm_status plan_batch(const fm_encoder *encoder, const struct ArrowSchema 
 }
 
 /* Plain numbers were copied unseen. */
-static fm_status check_column(const struct column_sink *sink, const char *format,
-                              const double *first, size_t count)
+static fm_status check_column(const struct column_sink *sink, fm_dtype dtype, const double *first,
+                              size_t count)
 {
-    fm_dtype dtype = strcmp(format, "f") == 0 ? FM_F32 : strcmp(format, "g") == 0 ? FM_F64 : FM_I64;
-    fm_status status = fm_check_float_type(sink->encoder->model, sink->feature, dtype, sink->error);
+    fm_status status =
+        fm_check_column_type(sink->encoder->model, sink->feature, dtype, sink->error);
     for (size_t i = 0; sink->rule->flags & FM_COLUMN_RESTRICTED && status == FM_OK && i < count;
          i++)
         status = fmr_check_held(sink->encoder, sink->feature, sink->row - count + i,
@@ -82,11 +82,14 @@ fm_status fm_encode_arrow(const fm_encoder *encoder, const struct ArrowSchema *s
                                    .error = error};
         sink.out = rows + feature;
         size_t column = plan.columns[feature];
+        fm_dtype dtype = fmr_arrow_dtype(schema->children[column]);
+        sink.judges_numbers =
+            encoder->traits & FM_TRAIT_INTEGERS_AS_FLOAT32 && (dtype == FM_I64 || dtype == FM_U64);
         if (!fmr_put_arrow(&sink, schema->children[column], batch->children[column],
                            (size_t)batch->offset + first, count))
             status = FM_ERR_ARGUMENT;
         else
-            status = check_column(&sink, schema->children[column]->format, rows + feature, count);
+            status = check_column(&sink, dtype, rows + feature, count);
     }
     free(plan.headings);
     free(plan.columns);

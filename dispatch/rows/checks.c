@@ -43,16 +43,23 @@ fm_status fm_check_answers(const fm_model *model, const void *rows, fm_dtype dty
                    "there is no answer, as a step of the model makes NaN or infinity of this row");
 }
 
-fm_status fm_check_float_type(const fm_model *model, size_t feature, fm_dtype dtype,
-                              fm_error *error)
+static const char *packed_type(unsigned flags)
 {
-    if (!(fm_feature_flags(model, feature) & fmr_other_float(dtype)))
+    if (!(flags & FM_COLUMN_NO_FLOAT64))
+        return "float64";
+    return flags & FM_COLUMN_NO_FLOAT32 ? "int16" : "float32";
+}
+
+fm_status fm_check_column_type(const fm_model *model, size_t feature, fm_dtype dtype,
+                               fm_error *error)
+{
+    unsigned flags = fm_feature_flags(model, feature);
+    if (!(flags & fmr_flags_against(dtype)))
         return FM_OK;
     struct quoted_text name = fmr_column_name(&(fm_encoder){.model = model}, feature);
-    const char *packed = fm_dtype_name(dtype == FM_F32 ? FM_F64 : FM_F32);
     return fm_fail(error, FM_ERR_UNSUPPORTED,
                    "column %s is %s, but the pipeline is packed for %s, and its steps round "
                    "differently in each. Convert the column to %s, or pack the pipeline with "
                    "example_rows of these types",
-                   name.text, fm_dtype_name(dtype), packed, packed);
+                   name.text, fm_dtype_name(dtype), packed_type(flags), packed_type(flags));
 }

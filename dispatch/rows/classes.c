@@ -9,10 +9,10 @@
 static const char *reason_against(const fm_model *model, unsigned traits)
 {
     size_t n_classes = fm_n_classes(model), width = fm_n_outputs(model, 0);
-    if (n_classes == 0)
-        return "is not a classifier";
     if (traits & FM_TRAIT_MULTILABEL)
         return "can give a row several classes";
+    if (n_classes == 0)
+        return "is not a classifier";
     if (traits & FM_TRAIT_STATES_THRESHOLD && width == 1 && n_classes == 2)
         return NULL;
     if (traits & FM_TRAIT_OWN_THRESHOLD)

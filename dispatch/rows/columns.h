@@ -22,6 +22,7 @@ struct column_sink {
     const fm_listener *listener;
     fm_error *error;
     bool has_warned;
+    bool judges_numbers; /* an Arrow column's are not copied unseen, as some may be refused */
 };
 
 static inline void fmr_put_code(struct column_sink *sink, double code)
@@ -58,6 +59,8 @@ bool fmr_put_dictionary(struct column_sink *sink, const struct dictionary_column
 /* FM_ERR_UNSUPPORTED if it is of a type that no model takes. */
 fm_status fmr_arrow_holds(const fm_encoder *encoder, size_t feature,
                           const struct ArrowSchema *schema, enum holds *holds, fm_error *error);
+/* 0 unless it holds plain numbers or booleans. */
+fm_dtype fmr_arrow_dtype(const struct ArrowSchema *schema);
 /* The schema has passed fmr_arrow_holds. */
 bool fmr_put_arrow(struct column_sink *sink, const struct ArrowSchema *schema,
                    const struct ArrowArray *array, size_t first, size_t count);

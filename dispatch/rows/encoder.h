@@ -43,6 +43,12 @@ struct fm_encoder {
     char (*numbers)[12];     /* the names, under FM_TRAIT_NUMBERS_ARE_NAMES */
 };
 
+static inline float fmr_integer_as_float32(const fm_value *value)
+{
+    return value->kind == FM_VALUE_UNSIGNED ? (float)value->unsigned_integer
+                                            : (float)value->integer;
+}
+
 /* An integer that is rounded to float64 first can land on a tie between two float32 values. */
 static inline double fmr_plain_number(const fm_encoder *encoder, const fm_value *value)
 {
@@ -50,8 +56,7 @@ static inline double fmr_plain_number(const fm_encoder *encoder, const fm_value 
     if (value->kind == FM_VALUE_NUMBER || (number < 0x1p53 && number > -0x1p53) ||
         !(encoder->traits & FM_TRAIT_COLUMNS_AS_FLOAT32))
         return number;
-    return value->kind == FM_VALUE_UNSIGNED ? (float)value->unsigned_integer
-                                            : (float)value->integer;
+    return fmr_integer_as_float32(value);
 }
 
 fm_verdict fmr_encode(const fm_encoder *encoder, const struct rule *rule, const fm_value *value,
@@ -65,10 +70,25 @@ fm_verdict fmr_judge_held(const fm_model *model, size_t feature, double held);
 fm_status fmr_check_held(const fm_encoder *encoder, size_t feature, size_t row, double held,
                          const fm_listener *listener, fm_error *error);
 
-/* The flag of a feature that does not take columns of this type. */
-static inline unsigned fmr_other_float(fm_dtype dtype)
+/* A feature with one of these flags does not take columns of this type. */
+static inline unsigned fmr_flags_against(fm_dtype dtype)
 {
-    return dtype == FM_F32 ? FM_COLUMN_FLOAT64 : dtype == FM_F64 ? FM_COLUMN_FLOAT32 : 0;
+    switch (dtype) {
+    case FM_F64:
+        return FM_COLUMN_NO_FLOAT64;
+    case FM_F32:
+        return FM_COLUMN_NO_FLOAT32;
+    case FM_F16:
+    case FM_BF16:
+        return FM_COLUMN_NO_FLOAT64 | FM_COLUMN_NO_FLOAT32;
+    case FM_I32:
+    case FM_I64:
+    case FM_U32:
+    case FM_U64:
+        return FM_COLUMN_NO_WIDE_INTEGERS;
+    default:
+        return dtype ? FM_COLUMN_NO_NARROW_INTEGERS : 0;
+    }
 }
 
 /* FM_ERR_ARGUMENT unless each feature has one column. `whole` is "frame" or "record". */

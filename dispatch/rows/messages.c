@@ -30,6 +30,9 @@ const char *fm_verdict_text(fm_verdict verdict)
         return "is not text, but the column's labels in training were text";
     case FM_REFUSED_TOO_LARGE:
         return "has more than the 64 bits that a label can have; train on such labels as text";
+    case FM_REFUSED_TIE:
+        return "is rounded one way in a table of integers, and another way beside floats; "
+               "pass it as a float, or in an array or a frame";
     case FM_REFUSED_TEXT:
         return "is text, but the column's labels in training were numbers";
     case FM_REFUSED_AMBIGUOUS:

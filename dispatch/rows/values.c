@@ -8,11 +8,22 @@ static fm_value typed(const fm_value *value)
     return fmr_is_cell(value) ? fmr_read_text(value->text) : *value;
 }
 
+/* scikit-learn goes by way of float64 if the table holds a float anywhere, which a value cannot
+ * show. That matters for one in 2^29 of the integers beyond 2^53. */
+static bool rounds_two_ways(const fm_encoder *encoder, const fm_value *value)
+{
+    return encoder->traits & FM_TRAIT_INTEGERS_AS_FLOAT32 &&
+           (value->kind == FM_VALUE_INTEGER || value->kind == FM_VALUE_UNSIGNED) &&
+           fmr_integer_as_float32(value) != (float)fmr_number(value);
+}
+
 static fm_verdict encode_number(const fm_encoder *encoder, const fm_value *given, double *out)
 {
     fm_value value = typed(given);
     if (value.kind != FM_VALUE_MISSING && !fmr_is_number(&value))
         return FM_REFUSED;
+    if (rounds_two_ways(encoder, &value))
+        return FM_REFUSED_TIE;
     *out = value.kind == FM_VALUE_MISSING ? NAN : fmr_plain_number(encoder, &value);
     return FM_TAKEN;
 }

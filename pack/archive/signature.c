@@ -83,8 +83,7 @@ static uint32_t value_flags(const struct column *column)
 {
     return (column->domain ? FM_COLUMN_RESTRICTED : 0) |
            (column->domain && !column->domain->has_nan ? FM_COLUMN_NO_GAPS : 0) |
-           (column->float_type == FM_F32 ? FM_COLUMN_FLOAT32 : 0) |
-           (column->float_type == FM_F64 ? FM_COLUMN_FLOAT64 : 0);
+           column->refused_types;
 }
 
 static struct fm_list put_domains(struct encoder *e, const struct signature *s)

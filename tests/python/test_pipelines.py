@@ -13,7 +13,7 @@ import polars as pl
 import pytest
 import sklearn
 import xgboost
-from random_pipelines import draw_rows
+from random_pipelines import RELEASE, draw_rows
 from sklearn import ensemble, impute, linear_model, model_selection, multiclass, neighbors, tree
 from sklearn import preprocessing as pre
 from sklearn.compose import make_column_transformer
@@ -261,6 +261,35 @@ def test_float32_is_computed_as_such_or_refused(packed):
         model.predict(X)
 
 
+@pytest.mark.parametrize(
+    ("step", "shown", "refused"),
+    [
+        (pre.StandardScaler(), None, [("float16", "int64")]),
+        (pre.FunctionTransformer(np.log1p), None, [("float64", "int8")]),
+        ("passthrough", ("float32", "float32"), [("float64", "float32")]),
+        (
+            pre.StandardScaler(),
+            ("float32", "int8"),
+            [("float32", "int64"), ("int64", "int8"), ("Float32", "int8"), ("float32", "Int8")],
+        ),
+    ],
+)
+def test_types_that_the_steps_would_round_otherwise_are_refused(packed, step, shown, refused):
+    def typed(types):
+        names = ["price", "visits"]
+        return TRAIN[names].astype(dict(zip(names, types, strict=True)))
+
+    frame = typed(shown or ("float64", "int64"))
+    pipeline = make_pipeline(step, lightgbm.LGBMRegressor(**LIGHTGBM)).fit(frame, Y)
+    model = packed(pipeline, example_rows=frame[:1] if shown else None)
+    np.testing.assert_array_equal(model.predict(frame), pipeline.predict(frame))
+    for types in refused:
+        with pytest.raises(TypeError, match="but the pipeline is packed for"):
+            model.predict(typed(types))
+    with pytest.raises(ValueError, match="nullable float32"):
+        packed(pipeline, example_rows=typed(("Float32", "int8")))
+
+
 def test_large_integers_are_rounded_as_in_the_library_or_refused(packed):
     rows, target = 2**30 + np.arange(200).reshape(-1, 1) * 7, np.arange(200) // 9 % 2
     picked = make_column_transformer(("passthrough", [0]))
@@ -268,9 +297,20 @@ def test_large_integers_are_rounded_as_in_the_library_or_refused(packed):
     assert (pipeline.predict(rows) != pipeline.predict(rows * 1.0)).any()
     with pytest.raises(fatmodel.PackError, match=r"column 0 .* beyond 2\^24.*example_rows"):
         packed(pipeline)
-    for given in (rows, rows * 1.0):
-        model = packed(pipeline, example_rows=given[:1])
-        np.testing.assert_array_equal(model.predict(given), pipeline.predict(given))
+    with pytest.raises(fatmodel.PackError, match="Make that column float64"):
+        packed(pipeline, example_rows=rows[:1])
+    model = packed(pipeline, example_rows=rows[:1] * 1.0)
+    np.testing.assert_array_equal(model.predict(rows * 1.0), pipeline.predict(rows * 1.0))
+    for given in rows, pd.DataFrame(rows), pl.DataFrame(rows):
+        with pytest.raises(TypeError, match="is int64, but the pipeline is packed for float64"):
+            model.predict(given)
+    frame = pd.DataFrame({"large": rows[:, 0], "other": 1.0})
+    pipeline[0].transformers = [("both", "passthrough", [0, 1])]
+    model = packed(pipeline.fit(frame, target), example_rows=frame[:1])
+    np.testing.assert_array_equal(model.predict(frame), pipeline.predict(frame))
+    with pytest.raises(TypeError, match="'other' is int8"):
+        model.predict(frame.astype({"other": "int8"}))
+    picked = make_column_transformer(("passthrough", [0]))
     rows <<= 30
     pipeline = make_pipeline(picked, tree.DecisionTreeRegressor()).fit(rows, target)
     with pytest.raises(fatmodel.PackError, match=r"beyond 2\^53.*Make that column float64"):
@@ -309,6 +349,43 @@ def test_boosters_keep_their_own_categories(packed):
         with pytest.warns(UserWarning, match="not a category"):
             got = model.predict_proba(rows)
         np.testing.assert_allclose(got, estimator.predict_proba(rows), rtol=1e-12)
+
+
+def test_example_rows_show_a_booster_within_its_categories(packed):
+    frame = TRAIN[["member", "city", "visits", "price"]].astype({"city": "category"})
+    prepare = make_column_transformer((pre.StandardScaler(), ["price"]), remainder="passthrough")
+    prepare.set_output(transform="pandas")
+    light = make_pipeline(prepare, lightgbm.LGBMRegressor(min_data_per_group=2, **LIGHTGBM))
+    target = (TRAIN.city == "Zürich") + TRAIN.visits % 2
+    model = packed(light.fit(frame, target))  # labels that are text need no examples
+    np.testing.assert_array_equal(model.predict(frame), light.predict(frame))
+    frame = frame.astype({"visits": "category"})
+    with pytest.raises(fatmodel.PackError, match="Show that with example_rows"):
+        packed(light.fit(frame, target))
+    booster = xgboost.XGBRegressor(n_estimators=3, n_jobs=1, enable_categorical=True)
+    for pipeline in light, make_pipeline(prepare, booster).fit(frame, target):
+        model = packed(pipeline, example_rows=frame[:1])
+        np.testing.assert_array_equal(model.predict(frame), pipeline.predict(frame))
+
+
+def test_members_that_were_fitted_apart_predict_their_own_classes(packed):
+    target = np.where(TRAIN.price > 1, 4, 1)
+    members = [("tree", tree.DecisionTreeClassifier(max_depth=2).fit(X, target))]
+    stack = ensemble.StackingClassifier(members, cv="prefit", stack_method="predict").fit(X, target)
+    np.testing.assert_allclose(packed(stack).predict_proba(X), stack.predict_proba(X), rtol=1e-9)
+    members = [
+        ("raw", xgboost.XGBClassifier(n_estimators=1, n_jobs=1, objective="binary:logitraw"))
+    ]
+    stack = ensemble.StackingClassifier(members, cv=2, stack_method="predict").fit(X, target)
+    with pytest.raises(fatmodel.PackError, match="no `predict` that can be packed"):
+        packed(stack)
+
+
+@pytest.mark.skipif(RELEASE < (1, 7), reason="needs scikit-learn 1.7")
+def test_a_fixed_threshold_needs_no_fitting(packed):
+    inner = strict(linear_model.LogisticRegression())
+    fixed = model_selection.FixedThresholdClassifier(inner, threshold=0.3)
+    np.testing.assert_array_equal(packed(fixed).predict_class(TRAIN), fixed.predict(TRAIN))
 
 
 def test_catboost_takes_filled_labels(packed):

@@ -103,7 +103,7 @@ def containers(frame):
     yield table.to_pylist()
 
 
-def encoded_in_c(build, archive, table, first, n_features):
+def encoded_in_c(build, archive, table, first, n_features, is_refused=False):
     """By fm_encode_arrow, from row `first` on."""
     library = ctypes.CDLL(build / "libfatmodel-rows.so")
     model, encoder = ctypes.c_void_p(), ctypes.c_void_p()
@@ -115,7 +115,7 @@ def encoded_in_c(build, archive, table, first, n_features):
     batch = map(ctypes.c_void_p, map(pointer, capsules, [b"arrow_schema", b"arrow_array"]))
     rows = np.empty((len(table) - first, n_features))
     places = map(ctypes.c_size_t, (first, len(rows), rows.ctypes.data))
-    assert library.fm_encode_arrow(encoder, *batch, *places, None, None) == 0
+    assert bool(library.fm_encode_arrow(encoder, *batch, *places, None, None)) == is_refused
     library.fm_encoder_free(encoder)
     library.fm_close(model)
     return rows
@@ -265,6 +265,10 @@ def test_a_large_integer_is_rounded_as_often_as_in_the_library(estimator, packed
     np.save(tmp_path / "rows.npy", rows)
     cli("predict", tmp_path / "m.fatm", tmp_path / "rows.npy", "-o", tmp_path / "out.npy")
     same(np.load(tmp_path / "out.npy"), want)
+    if not isinstance(estimator, ensemble.GradientBoostingRegressor):
+        frame.to_csv(tmp_path / "rows.csv", index=False)
+        cli("predict", tmp_path / "m.fatm", tmp_path / "rows.csv", "-o", tmp_path / "out.npy")
+        same(np.load(tmp_path / "out.npy"), want)
 
 
 @pytest.mark.parametrize("library", ["forest", "catboost"])
@@ -313,7 +317,7 @@ def test_a_record_allocates_nothing_in_c(packed, run, root, build, tmp_path):
     ]
 
 
-def test_scikit_learn_rounds_a_large_integer_as_its_neighbours_decide(packed):
+def test_scikit_learn_rounds_a_large_integer_as_its_neighbours_decide(packed, build, cli, tmp_path):
     frame = pd.DataFrame({"a": 2**60 + np.arange(64) % 8 * 2**36 + 1, "b": 0})
     estimator = ensemble.GradientBoostingRegressor(n_estimators=3).fit(frame, np.arange(64) % 8)
     model = packed(estimator)
@@ -322,3 +326,15 @@ def test_scikit_learn_rounds_a_large_integer_as_its_neighbours_decide(packed):
         given = frame.astype({"b": kind})
         for rows in (given, pl.from_pandas(given), pl.from_pandas(given)[:8]):
             same(model.predict(rows), estimator.predict(rows))
+    # Where values come one by one, the neighbours are unknown.
+    archive, table = tmp_path / "m.fatm", tmp_path / "rows.csv"
+    with pytest.raises(ValueError, match="rounded one way in a table of integers"):
+        model.predict(frame.to_dict("records"))
+    frame.to_csv(table, index=False)
+    assert "rounded one way" in cli("predict", archive, table, status=1).stderr
+    encoded_in_c(build, archive, pa.table(frame), 0, 2, is_refused=True)
+    clear = frame.assign(a=frame.a + 2**20)
+    same(model.predict(clear.to_dict("records")), estimator.predict(clear))
+    same(
+        model.predict(encoded_in_c(build, archive, pa.table(clear), 0, 2)), estimator.predict(clear)
+    )

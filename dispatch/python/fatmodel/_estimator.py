@@ -139,17 +139,27 @@ class _Writer:
             "attributes": {name: self.value(v) for name, v in found.items() if v is not None},
         }
 
+    def _examples_for(self, forest: Any) -> Any:
+        """In the forest's order. Steps put `branch__` before the names that they hand on."""
+        rows = self._example_rows
+        if not is_a(rows, "pandas", "DataFrame") or not is_a(forest, "xgboost", "XGBModel"):
+            return rows
+        names = forest.get_booster().feature_names or ()
+        names = [name if name in rows else name.rpartition("__")[2] for name in names]
+        return rows.rename(columns=str).reindex(columns=names)
+
     def _forest(self, forest: Any) -> Document:
         iterations = save(forest, self._scratch, self._iterations)
         saved = {
             "start": len(self.forests),
             "size": self._scratch.stat().st_size,
             "iterations": iterations,
-            "object": json.loads(describe(forest, self._example_rows) or "null"),
+            "object": json.loads(describe(forest, self._examples_for(forest)) or "null"),
         }
         self.forests += self._scratch.read_bytes()
         attributes = {
             "classes_": getattr(forest, "classes_", None),
+            "is_classifier": is_a(forest, "sklearn.base", "ClassifierMixin"),
             "has_decision_function": hasattr(forest, "decision_function"),
         }
         if saved["object"]["library"] == "sklearn":
@@ -164,6 +174,8 @@ def _first_fitted(part: Any) -> Any:
     while not hasattr(part, "feature_names_in_"):
         steps = [step for _, step in getattr(part, "steps", ()) if hasattr(step, "fit")]
         inner = [getattr(part, name) for name in _HOLDERS if hasattr(part, name)]
+        if not hasattr(part, "n_features_in_") and hasattr(part, "estimator"):
+            inner.append(part.estimator)  # a FixedThresholdClassifier need not be fitted itself
         if not steps + inner:
             break
         part = (steps + inner)[0]
@@ -178,6 +190,11 @@ def _columns(estimator: Any, example_rows: Any) -> list[Document]:
     if isinstance(example_rows, np.ndarray):
         types = [example_rows.dtype.name] * len(names)
     elif (frame := as_frame(example_rows)) is not None:
+        if ("float32", True) in zip(frame.types(), frame.nullable(), strict=True):
+            raise ValueError(
+                "example_rows has a nullable float32 column, which some steps compute in float32 "
+                "and others in float64; make it NumPy's float32 or float64"
+            )
         by_name = dict(zip(frame.headings, frame.types(), strict=True))
         types = frame.types() if names[0] is None else [by_name.get(name, "") for name in names]
     if len(types) != len(names):

@@ -43,15 +43,21 @@ class Frame:
     def _types(self) -> Any:
         return self._table.schema.types
 
-    def unwidened(self, positions: Sequence[int]) -> list[int]:
-        """Which of these are 64-bit integers that scikit-learn takes straight to float32."""
-        all_types = self.types()
-        types = [all_types[position] for position in positions]
-        wide = [at for at, name in enumerate(types) if name in ("int64", "uint64")]
-        return wide if wide and self._keeps_integers(set(types)) else []
+    def nullable(self) -> list[bool]:
+        """Which are pandas' nullable numbers, which most of scikit-learn's steps make float64."""
+        return [False] * len(self.headings)
+
+    def wide_integers(self, positions: Sequence[int]) -> list[int]:
+        """Which of these are integers of 64 bits."""
+        types = self.types()
+        return [i for i, at in enumerate(positions) if types[at] in ("int64", "uint64")]
+
+    def keeps_integers(self, positions: Sequence[int]) -> bool:
+        """Whether scikit-learn takes these straight to float32, and not first to float64."""
+        types = self.types()
+        return self._keeps_integers({types[position] for position in positions})
 
     def _keeps_integers(self, types: set[str]) -> bool:
-        """Otherwise all the columns first become one array of float64."""
         are_integers = all(name.startswith(("int", "uint", "bool")) for name in types)
         return are_integers and np.result_type(*types).kind != "f"
 
@@ -133,6 +139,9 @@ class PandasFrame(Frame):
 
     def _types(self) -> Any:
         return self._table.dtypes.tolist()
+
+    def nullable(self) -> list[bool]:
+        return [not isinstance(kind, np.dtype) and kind.kind in "biuf" for kind in self._types()]
 
     def _keeps_integers(self, types: set[str]) -> bool:
         # Booleans and nullable numbers make scikit-learn convert each column by itself.

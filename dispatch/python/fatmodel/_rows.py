@@ -13,8 +13,10 @@ from numpy.typing import NDArray
 
 from fatmodel import _native
 from fatmodel._constants import (
-    COLUMN_FLOAT32,
-    COLUMN_FLOAT64,
+    COLUMN_NO_FLOAT32,
+    COLUMN_NO_FLOAT64,
+    COLUMN_NO_NARROW_INTEGERS,
+    COLUMN_NO_WIDE_INTEGERS,
     DTYPES,
     TRAIT_ABSENT_IS_MISSING,
     TRAIT_ARRAYS_AS_FLOAT32,
@@ -28,6 +30,8 @@ from fatmodel._frames import Frame, as_frame
 
 _SLAB_VALUES = 1 << 19
 _BLOCK_ROWS = 512  # the batch kernels' block
+_FLOAT_FLAGS = COLUMN_NO_FLOAT32 | COLUMN_NO_FLOAT64
+_TYPE_FLAGS = _FLOAT_FLAGS | COLUMN_NO_NARROW_INTEGERS | COLUMN_NO_WIDE_INTEGERS
 _LABELS_HINT = "; only a frame or a dict can hold labels"
 
 
@@ -47,12 +51,14 @@ class Schema:
         self.rounds_integers = bool(facts["traits"] & TRAIT_INTEGERS_AS_FLOAT32)
         self._widens_objects = bool(facts["traits"] & TRAIT_OBJECTS_AS_FLOAT64)
         self.is_dense_only = bool(facts["traits"] & TRAIT_DENSE_ONLY)
-        self.minds_floats = bool(facts["column_flags"] & (COLUMN_FLOAT32 | COLUMN_FLOAT64))
+        self.minds_floats = bool(facts["column_flags"] & _FLOAT_FLAGS)
+        self.refuses_float64 = bool(facts["column_flags"] & COLUMN_NO_FLOAT64)
+        self.minds_types = bool(facts["column_flags"] & _TYPE_FLAGS)
         self._by_position = as_lleaves
 
-    def check_floats(self, types: Sequence[str]) -> None:
+    def check_types(self, types: Sequence[str]) -> None:
         """A pipeline's steps round in the type of each feature's column."""
-        self.native.check_floats(tuple(DTYPES.get(name, 0) for name in types))
+        self.native.check_types(tuple(DTYPES.get(name, 0) for name in types))
 
     def float_type(self, dtype: np.dtype[Any], was_list: bool = False) -> Any:
         """What the library turns an array of this type into."""
@@ -123,8 +129,8 @@ class ArrayRows(Rows):
         _check_shape(array.shape, schema.n_features)
         if array.dtype.kind not in "biufO" and array.dtype.name != "bfloat16":
             raise TypeError(f"rows must hold numbers, not {array.dtype}{_LABELS_HINT}")
-        if schema.minds_floats and not was_list:
-            schema.check_floats([array.dtype.name] * schema.n_features)
+        if schema.minds_types and not was_list:
+            schema.check_types([array.dtype.name] * schema.n_features)
         self._array = array
         self._dtype = schema.float_type(array.dtype, was_list)
         self.count = len(array)
@@ -199,6 +205,8 @@ class SparseRows(Rows):
                 "this pipeline is packed for dense rows, and its steps treat a sparse matrix "
                 "differently; pass rows.toarray() if it was trained on dense rows"
             )
+        if schema.minds_types:
+            schema.check_types([matrix.dtype.name] * schema.n_features)
         self._matrix = matrix.tocsr()
         self._absent = np.nan if schema.absent_is_missing else 0.0
         self._dtype = schema.float_type(matrix.dtype)
@@ -220,12 +228,13 @@ class SparseRows(Rows):
         return self._dense[: stop - start]
 
 
-def _as_float32(integers: Any) -> Any:
-    """A column with a gap stays as it is, since the library widens that."""
+def _as_floats(integers: Any, dtype: Any) -> Any:
+    """A column with a gap becomes float64, as in the library."""
     values = np.asarray(integers)
     if values.dtype == object:
-        values = np.array(values.tolist())
-    return values.astype(np.float32) if values.dtype.kind in "iu" else integers
+        numbers = [plain(value) for value in values]
+        values = np.array(numbers, np.float64 if None in numbers else None)
+    return values.astype(dtype) if values.dtype.kind in "iu" else values
 
 
 class FrameRows(Rows):
@@ -233,24 +242,30 @@ class FrameRows(Rows):
         self._frame = frame
         self._schema = schema
         self._positions = schema.match(frame.headings)
-        if schema.minds_floats:
+        if schema.minds_types:
             types = frame.types()
-            schema.check_floats([types[at] for at in self._positions])
+            schema.check_types([types[at] for at in self._positions])
+            if schema.refuses_float64 and any(nullable := frame.nullable()):
+                schema.check_types(["float64" * nullable[at] for at in self._positions])
         self._is_plain = not schema.has_labels
-        self._rounded = frame.unwidened(self._positions) if schema.rounds_integers else []
+        self._wide = frame.wide_integers(self._positions) if schema.rounds_integers else []
+        self._rounds_once = bool(self._wide) and frame.keeps_integers(self._positions)
         self.count = frame.count
 
     def read(self, start: int, stop: int) -> NDArray[Any]:
         frame, schema = self._frame, self._schema
         if self._is_plain:
-            rounds = schema.rounds_columns or bool(self._rounded)
+            rounds = schema.rounds_columns or self._rounds_once
             matrix = frame.matrix(self._positions, start, stop, rounds)
             if matrix is not None:
                 return matrix
         self._is_plain = False
         columns = [frame.column(at, start, stop, schema.takes_own_codes) for at in self._positions]
-        for feature in self._rounded:
-            columns[feature] = _as_float32(columns[feature])
+        for feature in self._wide:
+            if self._rounds_once:
+                columns[feature] = _as_floats(columns[feature], np.float32)
+            elif isinstance(columns[feature], np.ndarray) and not schema.has_labels:
+                columns[feature] = _as_floats(columns[feature], np.float64)
         matrix = np.empty((stop - start, schema.n_features), order="F")
         return schema.native.encode_columns(columns, matrix)
 

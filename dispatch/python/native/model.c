@@ -105,7 +105,7 @@ static PyMethodDef methods[] = {
     {"has_doubt", model_has_doubt, METH_NOARGS, NULL},
     {"warn_of_codes", model_warn_of_codes, METH_O, NULL},
     {"choose_classes", model_choose_classes, METH_O, NULL},
-    {"check_floats", model_check_floats, METH_O, NULL},
+    {"check_types", model_check_types, METH_O, NULL},
     {"names", model_names, METH_NOARGS, NULL},
     {"labels", model_labels, METH_NOARGS, NULL},
     {"metadata", model_metadata, METH_NOARGS, NULL},

@@ -131,14 +131,14 @@ static PyObject *predict_with_margins(struct model *self, struct rows *rows, PyO
     return result;
 }
 
-/* check_floats(a dtype's code for each feature) */
-PyObject *model_check_floats(PyObject *object, PyObject *codes)
+/* check_types(a dtype's code for each feature) */
+PyObject *model_check_types(PyObject *object, PyObject *codes)
 {
     fm_error error = {.size = sizeof error};
     for (Py_ssize_t i = 0; i < PyTuple_Size(codes); i++)
-        if (fm_check_float_type(((struct model *)object)->model, (size_t)i,
-                                (fm_dtype)PyLong_AsLong(PyTuple_GetItem(codes, i)),
-                                &error) != FM_OK)
+        if (fm_check_column_type(((struct model *)object)->model, (size_t)i,
+                                 (fm_dtype)PyLong_AsLong(PyTuple_GetItem(codes, i)),
+                                 &error) != FM_OK)
             return PyErr_Format(PyExc_TypeError, "%s", error.message);
     return PyErr_Occurred() ? NULL : Py_NewRef(Py_None);
 }
@@ -168,7 +168,7 @@ PyObject *model_predict(PyObject *object, PyObject *const *arguments, Py_ssize_t
     }
     struct rows rows;
     PyObject *result = view_as_rows(&view, self->model, &rows) &&
-                               (count == 5 || !(self->column_flags & fmr_other_float(rows.dtype)))
+                               (count == 5 || !(self->column_flags & fmr_flags_against(rows.dtype)))
                            ? predict_with_margins(self, &rows, arguments[3], call)
                            : Py_NewRef(Py_None);
     PyBuffer_Release(&view);

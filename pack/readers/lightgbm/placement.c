@@ -1,5 +1,7 @@
 #include "pack/readers/lightgbm/placement.h"
 
+#include <string.h>
+
 #include "dispatch/rows/text.h"
 
 /* Lists of labels times columns, which is the bytes that placing them takes, twice. */
@@ -92,6 +94,42 @@ static bool doubts_numbers(const struct columns *columns)
     return false;
 }
 
+/* As many features that are known to be categories as there are lists settle everything. */
+static void weigh_feature_types(const char *types, const struct evidence *e)
+{
+    size_t n_categories = 0;
+    for (const char *type = types; *type; type++)
+        n_categories += *type == 'c';
+    if (n_categories != e->n_lists || strlen(types) != e->columns->count)
+        return;
+    for (size_t column = 0; column < e->columns->count; column++)
+        *allows(e, column, e->n_lists) = types[column] != 'c';
+}
+
+/* A presumed list of text stands: were it wrong, rows would be refused for the types they hold. */
+static bool close_choices(const struct source *source, const struct columns *columns, bool in_doubt)
+{
+    if (in_doubt)
+        return fail(
+            source->error,
+            "the model does not record which of its columns were categories. Show that "
+            "with example_rows from the training frame, or encode them with an OrdinalEncoder");
+    for (size_t column = 0; column < columns->count; column++)
+        columns->items[column].choice = (fm_label_choice){0};
+    return true;
+}
+
+static void note_doubt(const struct source *source)
+{
+    (void)fprintf(source->notes,
+                  "%s: note: the file does not say which columns its lists of pandas "
+                  "categories belong to, so rows that depend on that are refused. %s with "
+                  "example_rows or --example-rows, or give those columns a category type in a "
+                  "frame\n",
+                  source->path,
+                  source->example_rows ? "Give more rows" : "Give some training rows");
+}
+
 static bool place(const struct source *source, struct placement *p)
 {
     const struct evidence *e = &p->evidence;
@@ -101,6 +139,8 @@ static bool place(const struct source *source, struct placement *p)
                                                                  (double)e->lists[list].count;
     if (source->example_rows && !lightgbm_weigh_examples(source, e))
         return false;
+    if (source->feature_types)
+        weigh_feature_types(source->feature_types, e);
     size_t n_placed = 0;
     if (has_assignment(p, NOTHING)) {
         n_placed = place_where_all_agree(p);
@@ -112,14 +152,11 @@ static bool place(const struct source *source, struct placement *p)
                     "that it was trained on",
                     e->n_lists);
     }
-    if ((n_placed < e->n_lists || doubts_numbers(e->columns)) && source->notes)
-        (void)fprintf(source->notes,
-                      "%s: note: the file does not say which columns its lists of pandas "
-                      "categories belong to, so rows that depend on that are refused. %s with "
-                      "example_rows or --example-rows, or give those columns a category type in a "
-                      "frame\n",
-                      source->path,
-                      source->example_rows ? "Give more rows" : "Give some training rows");
+    bool in_doubt = n_placed < e->n_lists || doubts_numbers(e->columns);
+    if (source->feature_types)
+        return close_choices(source, e->columns, in_doubt);
+    if (in_doubt && source->notes)
+        note_doubt(source);
     return true;
 }
 

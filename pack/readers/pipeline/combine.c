@@ -1,6 +1,8 @@
 /* The estimators that combine the answers of several others. */
+#include <math.h>
 #include <string.h>
 
+#include "dispatch/rows/text.h"
 #include "pack/readers/pipeline/steps.h"
 
 static size_t count_members(struct part p)
@@ -37,16 +39,37 @@ static struct terms needed(struct part p, struct terms terms, const char *method
     return terms;
 }
 
+/* What a member's `predict` gives. A class is not its position if the member was fitted apart. */
+static struct terms predicted(struct part p, struct answer member)
+{
+    if (member.values.count > 0 && !member.values_are_scores)
+        return member.values;
+    struct terms choice = needed(p, one_term(p.m, member.choice), "predict");
+    size_t count = member.classes.count;
+    double *knots = NEW(p.m, count, double), *classes = NEW(p.m, count, double);
+    bool are_positions = true;
+    for (size_t i = 0; i < count; i++) {
+        fm_value class = fmr_read_text(fmr_string(member.classes.text[i]));
+        if (label_kind(&member.classes, i) == FM_LABEL_TEXT || !fmr_is_number(&class))
+            give_up(p.m, "one of its estimators predicts text, where a number is needed");
+        knots[i] = (double)i + 1;
+        classes[i] = fmr_number(&class);
+        are_positions &= classes[i] == (double)i;
+    }
+    struct stairs stairs = {count - 1, knots, classes, .at_nan = NAN};
+    return are_positions ? choice : one_term(p.m, on_stairs(p.m, member.choice, stairs));
+}
+
 static struct terms ballot(struct part p, struct answer member, size_t n_classes)
 {
     if (is_of_class(p, "VotingRegressor"))
-        return needed(p, member.values, "predict");
+        return predicted(p, member);
     if (attribute_is(p, "voting", "soft"))
         return needed(p, member.probabilities, "predict_proba");
     struct terms votes = {0};
-    needed(p, one_term(p.m, member.choice), "predict");
+    struct term *class = predicted(p, member).at[0];
     for (size_t i = 0; i < n_classes; i++)
-        push_term(p.m, &votes, is_number(p.m, member.choice, (double)i));
+        push_term(p.m, &votes, is_number(p.m, class, (double)i));
     return votes;
 }
 
@@ -79,8 +102,7 @@ static struct terms stacked_columns(struct part p, struct answer member, const c
     if (strcmp(method, "decision_function") == 0)
         return needed(p, member.decision, method);
     if (strcmp(method, "predict_proba") != 0)
-        return needed(p, member.values.count ? member.values : one_term(p.m, member.choice),
-                      method);
+        return predicted(p, member);
     struct terms shares = needed(p, member.probabilities, method);
     return shares.count == 2 ? one_term(p.m, shares.at[1]) : shares;
 }

@@ -73,6 +73,10 @@ static struct table apply_function(struct part p, struct table x, const char *ke
         if (column.width == WIDTH_SMALL)
             give_up(p.m, "%s of booleans or narrow integers is not supported: make them floats",
                     name);
+        /* NumPy would compute those in float16 or float32, or let them overflow. */
+        struct raw_column *raw = raw_behind(p.reader, y.terms.at[i]);
+        if (raw && raw->width != WIDTH_SMALL && (x.widths || !x.has_floats))
+            raw->column.refused_types |= FM_COLUMN_NO_NARROW_INTEGERS;
         y.terms.at[i] =
             finished(p.m, column, numpy_function(p, name + sizeof prefix - 1, y.terms.at[i]));
     }

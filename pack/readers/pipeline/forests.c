@@ -23,7 +23,7 @@ static int64_t iterations_of(struct part p, json_object *saved)
     return strcmp(member_text(saved, "iterations"), "best") == 0 ? ITERATIONS_BEST : ITERATIONS_ALL;
 }
 
-struct forest *read_forest_part(struct part p)
+struct forest *read_forest_part(struct part p, const char *feature_types)
 {
     struct reader *r = p.reader;
     json_object *saved = member(p.json, "saved");
@@ -36,7 +36,8 @@ struct forest *read_forest_part(struct part p)
     source.iterations = iterations_of(p, saved);
     source.object_path = NULL;
     source.metadata = NULL; /* the library is scikit-learn, not this forest's */
-    if (!r->is_bare_forest)
+    source.feature_types = feature_types;
+    if (feature_types)
         source.example_rows = source.example_types = NULL;
     enum model_format format;
     struct forest *forest = NEW(p.m, 1, struct forest);
@@ -54,9 +55,6 @@ static struct term *feature_of(struct part p, const struct forest *forest, size_
     const struct signature *s = &forest->signature;
     const struct column *column = s->columns ? &s->columns[index] : &(struct column){0};
     struct raw_column *raw = raw_behind(p.reader, x);
-    if (column->choice.n_lists > 0)
-        give_up(p.m, "the model does not record which of its columns were categories. Encode those "
-                     "with an OrdinalEncoder, or pack the model alone with example_rows");
     if (column->is_hashed && raw) {
         use_hashes(p.reader, raw, column);
         limit_to_range(p.reader, x, (struct range){-INFINITY, INFINITY}, false);
@@ -96,8 +94,7 @@ static struct terms features_of(struct part p, struct table x, const struct fore
                 "a step before it stores some zeros of a sparse matrix, and XGBoost tells those "
                 "from the others. Put that step before the one that makes the matrix sparse");
     p.reader->needs_dense_rows |= absent_is_missing;
-    bool rounds =
-        (forest->rounds_input && can_fold(forest)) || is_rounded_as_integers(p, x, forest);
+    bool rounds = forest->rounds_input && can_fold(forest);
     struct terms features = {0};
     for (size_t i = 0; i < x.terms.count; i++) {
         struct term *feature = feature_of(p, forest, i, x.terms.at[i]);
@@ -146,9 +143,20 @@ static void add_classes(struct part p, struct forest forest, struct terms featur
     }
 }
 
+/* A raw column keeps its type while a frame hands it on unchanged. */
+static const char *feature_types_of(struct part p, struct table x)
+{
+    char *types = NEW(p.m, x.terms.count + 1, char);
+    for (size_t i = 0; i < x.terms.count; i++) {
+        const struct raw_column *raw = raw_behind(p.reader, x.terms.at[i]);
+        types[i] = x.widths && raw && raw->is_category && raw->term == x.terms.at[i] ? 'c' : '-';
+    }
+    return types;
+}
+
 struct answer forest_answer(struct part p, struct table x)
 {
-    const struct forest *forest = read_forest_part(p);
+    const struct forest *forest = read_forest_part(p, feature_types_of(p, x));
     const struct signature *s = &forest->signature;
     struct terms features = features_of(p, x, forest);
     struct block *block = block_of(p.m, *forest, features);
@@ -159,6 +167,8 @@ struct answer forest_answer(struct part p, struct table x)
     if (attribute(p, "classes_") && !answer.is_multilabel &&
         (s->gives_probabilities || gives_class))
         add_classes(p, *forest, features, &answer);
+    else
+        answer.values_are_scores = flag(p, "is_classifier");
     return answer;
 }
 

@@ -5,9 +5,7 @@
 
 #include "pack/readers/pipeline/table.h"
 
-/* Whether the example rows show that the forest gets an array of integers, and rounds it. */
-bool is_rounded_as_integers(struct part p, struct table x, const struct forest *forest);
-/* Refuses a split whose branch could depend on a type that is unknown, or that rows cannot keep. */
+/* If a split's branch could depend on that, refuses the pipeline, or else rows of integers. */
 void check_large_integers(struct part p, struct table x, const struct forest *forest);
 
 #endif

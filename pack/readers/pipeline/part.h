@@ -18,7 +18,7 @@ struct reader {
     size_t n_forests;
     json_object *kept; /* what is released at the end */
     bool *hashed;      /* for each raw column, whether a forest takes its labels' hashes */
-    bool must_reread, is_bare_forest, needs_dense_rows;
+    bool must_reread, needs_dense_rows;
 };
 
 struct part {

@@ -188,8 +188,7 @@ static void read_estimator(struct graph_plan *plan, json_object *root, struct pi
     struct part p = {r, m, member(root, "estimator"), ""}, bare = bare_forest(p);
     if (bare.json && !is_of_class(bare, "IsolationForest")) {
         check_wrappers(p);
-        r->is_bare_forest = true;
-        model->forest = read_forest_part(bare);
+        model->forest = read_forest_part(bare, NULL);
         return;
     }
     struct answer answer = predict_with(p, read_raw_columns((struct part){r, m, root, ""}));

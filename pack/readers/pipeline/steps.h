@@ -11,6 +11,7 @@ struct answer {
     struct terms decision;      /* `decision_function` */
     struct term *choice;        /* the position of the predicted class */
     bool is_multilabel;         /* `values` are probabilities, of which several can be high */
+    bool values_are_scores;     /* of a classifier, whose `predict` gives something else */
     bool in_float32;            /* as XGBoost's probabilities are */
     struct labels classes;
     bool has_threshold; /* the second class is chosen for a prediction above the threshold */
@@ -55,7 +56,8 @@ struct term *recoded(struct part p, struct term *x, const struct labels *labels,
                      bool unseen_is_error);
 
 bool is_forest_part(struct part p);
-struct forest *read_forest_part(struct part p);
+/* `feature_types` is as in struct source: NULL for a forest that takes the rows themselves. */
+struct forest *read_forest_part(struct part p, const char *feature_types);
 struct answer forest_answer(struct part p, struct table x);
 struct answer isolation_answer(struct part p, struct table x);
 

@@ -46,24 +46,47 @@ struct table read_raw_columns(struct part root)
         const char *type = member_text(entry(columns, i), "type");
         r->raw[i].is_float = is_float_type(type);
         r->raw[i].is_integer = strstr(type, "int") || strcmp(type, "bool") == 0;
-        widths[i] = width_of_type(root.m, type);
+        r->raw[i].is_category = strcmp(type, "category") == 0;
+        r->raw[i].width = widths[i] = width_of_type(root.m, type);
         table.width = widths[i] > table.width ? widths[i] : table.width;
-        if ((r->raw[i].is_float32 = widths[i] == WIDTH_FLOAT32))
+        if (widths[i] == WIDTH_FLOAT32)
             table.terms.at[i] = as_float(root.m, table.terms.at[i]);
     }
     return table;
 }
 
+static bool computes_in_float32(const struct reader *r)
+{
+    for (size_t i = 0; i < r->rows->n_outputs; i++)
+        if (r->raw[i].width_matters && r->raw[i].width == WIDTH_FLOAT32)
+            return true;
+    return false;
+}
+
+/* Beside float32, even the size of an integer decides which type a step computes in. */
+static unsigned types_of_other_widths(const struct raw_column *raw, bool beside_float32)
+{
+    static const unsigned others[] = {
+        [WIDTH_SMALL] = FM_COLUMN_NO_FLOAT64 | FM_COLUMN_NO_FLOAT32 | FM_COLUMN_NO_WIDE_INTEGERS,
+        [WIDTH_FLOAT32] =
+            FM_COLUMN_NO_FLOAT64 | FM_COLUMN_NO_NARROW_INTEGERS | FM_COLUMN_NO_WIDE_INTEGERS,
+        [WIDTH_FLOAT64] = FM_COLUMN_NO_FLOAT32 | FM_COLUMN_NO_NARROW_INTEGERS,
+    };
+    if (!raw->width_matters)
+        return 0;
+    return beside_float32 ? others[raw->width] : FM_COLUMN_NO_FLOAT32;
+}
+
 struct column *describe_raw_columns(struct reader *r)
 {
     struct column *columns = NEW(&r->maker, r->rows->n_outputs, struct column);
+    bool has_float32 = computes_in_float32(r);
     for (size_t i = 0; i < r->rows->n_outputs; i++) {
         const struct raw_column *raw = &r->raw[i];
         columns[i] = raw->column;
         columns[i].domain = raw->term->domain;
         columns[i].is_dropped = raw->use == UNREAD;
-        if (raw->width_matters)
-            columns[i].float_type = raw->is_float32 ? FM_F32 : FM_F64;
+        columns[i].refused_types |= types_of_other_widths(raw, has_float32);
         if (raw->use != AS_LABELS)
             continue;
         columns[i].categorical = columns[i].has_unseen_code = true;
@@ -154,7 +177,7 @@ void note_jump(struct reader *r, struct term *term, bool is_comparison)
 {
     while (term->dependence > EVEN || term->kind == TERM_ROUND) /* these do no arithmetic */
         term = term->base;
-    if (is_comparison || term->block != r->rows)
+    if (is_comparison || term->block != r->rows || r->raw[term->index].width == WIDTH_FLOAT32)
         trace(r, term);
 }
 

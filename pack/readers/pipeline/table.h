@@ -25,8 +25,9 @@ struct raw_column {
     struct column column;
     struct term *term;
     json_object *labels, *codes; /* a list, and from each label's spelling to its position */
-    bool is_float32, width_matters;
-    bool is_float, is_integer; /* as the example rows show; neither without them */
+    enum width width;
+    bool width_matters;
+    bool is_float, is_integer, is_category; /* as the example rows show; none without them */
 };
 
 struct table read_raw_columns(struct part root);

@@ -24,7 +24,7 @@ static struct answer transformed_target(struct part p, struct table x)
 {
     struct answer inner = predict_with(part_at(p, "regressor_"), x);
     struct table y = {inner.values, .width = inner.in_float32 ? WIDTH_FLOAT32 : WIDTH_FLOAT64};
-    if (y.terms.count == 0)
+    if (y.terms.count == 0 || inner.values_are_scores)
         give_up(p.m, "its regressor is a classifier");
     return (struct answer){.values = invert_with(part_at(p, "transformer_"), y).terms};
 }
