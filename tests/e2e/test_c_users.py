@@ -24,7 +24,7 @@ foreach(library LIBRARIES)
 endforeach()
 target_link_options(bind_static PRIVATE -Wl,-u,fm_bind_new,-u,fm_bind_offer_json)
 """
-PLAIN_TOOLS = "make sh gcc cc as ld ar mkdir rm ln install sed awk find realpath nproc"
+PLAIN_TOOLS = "make sh gcc cc as ld ar mkdir rm ln install sed awk grep find realpath nproc uname"
 
 
 def test_cmake_finds_every_library_after_a_move(run, root, build, fixtures, tmp_path):

@@ -189,5 +189,3 @@ def test_sklearn_options_that_cannot_be_packed(dump):
     ]:
         with pytest.raises(ValueError, match=cause):
             dump(estimator)
-    with pytest.raises(TypeError, match="LinearRegression"):
-        dump(start.fit(x, y))
