@@ -12,6 +12,8 @@ X86 = ["x86-64", "x86-64-v2", "x86-64-v3", "x86-64-v4"]
 MINGW = "x86_64-w64-mingw32-"
 FORESTS = "cat_multiclass lgb_linear_tree lgb_unicode_names onnx_pipeline xgb_softprob"
 TENSORS = "jax_elementary jax_kalman jax_mlp onnx_cnn"
+# Debian's Wine does not reserve the addresses that it needs, and fails if its heap lands there.
+WINE = ["setarch", "--addr-no-randomize", "wine"]
 
 
 @pytest.fixture(scope="session", autouse=True)
@@ -25,14 +27,14 @@ def wine_server(build):
         # Otherwise each run would start Wine's services, which keep its pipes open.
         quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
         subprocess.run(["wineserver", "--persistent=60"], check=False, **quiet)
-        subprocess.run(["wine", "wineboot"], check=True, **quiet)
+        subprocess.run([*WINE, "wineboot"], check=True, **quiet)
         yield
         subprocess.run(["wineserver", "--kill"], check=False)
 
 
 @pytest.fixture
 def exe(run, build):
-    return lambda *words, **options: run("wine", build / "windows/fatmodel.exe", *words, **options)
+    return lambda *words, **options: run(*WINE, build / "windows/fatmodel.exe", *words, **options)
 
 
 @pytest.fixture(autouse=True)
@@ -97,7 +99,7 @@ def test_standard_streams_are_binary_and_threads_agree(build, archive, example, 
     words = ["predict", archive, "-", "--threads", "3"]
     linux, windows = (
         subprocess.run([*start, *words], input=given, capture_output=True, check=True).stdout
-        for start in ([build / "fatmodel"], ["wine", build / "windows/fatmodel.exe"])
+        for start in ([build / "fatmodel"], [*WINE, build / "windows/fatmodel.exe"])
     )
     assert windows == linux != b""
 
@@ -164,7 +166,7 @@ def test_a_c_program_uses_the_dll(run, root, build, here):
     for mode in ([], ["shared"]):
         expected = run("./user", "лес é.fatm", *mode).stdout
         assert expected.split()[1] == str(len(mode))
-        assert run("wine", "user.exe", "лес é.fatm", *mode).stdout == expected
+        assert run(*WINE, "user.exe", "лес é.fatm", *mode).stdout == expected
 
 
 def test_the_dll_is_small_whole_and_needs_only_libc(run, build):

@@ -16,6 +16,8 @@ OLD_NUMPY = "numpy==1.26.4"  # later ones need more than Wine 8 and Debian's mus
 MACHINES = ["x86_64", "aarch64"]
 UNUSED = {"distutils", "f2py", "testing", "tests"}  # of NumPy's folders
 CACHE_BESIDE_SOURCE = {"PYTHONPYCACHEPREFIX": ""}
+# Debian's Wine does not reserve the addresses that it needs, and fails if its heap lands there.
+WINE = ["setarch", "--addr-no-randomize", "wine"]
 
 PREDICT = """if True:
     import fatmodel, numpy, sys
@@ -265,7 +267,7 @@ def test_the_full_wheels_command_names_the_processor(run, cli, install, tmp_path
 
 
 def test_the_windows_wheel_predicts_under_wine(run, build, example, install, predicts, tmp_path):
-    python = ["wine", from_conda(build / "roots/python-windows") / "python.exe"]
+    python = [*WINE, from_conda(build / "roots/python-windows") / "python.exe"]
     install(tmp_path / "site", "fatmodel-runtime", OLD_NUMPY, "win_amd64")
     work = shutil.copytree(example, tmp_path / "données")
     env = {"WINEPREFIX": str(build / "roots/wine"), "WINEDEBUG": "-all", "LC_ALL": "C.UTF-8"}
@@ -275,7 +277,7 @@ def test_the_windows_wheel_predicts_under_wine(run, build, example, install, pre
     (build / "roots/wine").mkdir(exist_ok=True)
     subprocess.run(["wineserver", "--persistent=60"], check=False, **quiet)
     try:
-        subprocess.run(["wine", "wineboot"], check=True, **quiet)
+        subprocess.run([*WINE, "wineboot"], check=True, **quiet)
         predicts(functools.partial(run, *python, env=env, cwd=work, stdin=subprocess.PIPE), work)
     finally:
         subprocess.run(["wineserver", "--kill"], check=False, **quiet)
