@@ -44,6 +44,9 @@ struct program {
     /* Variants with equal has_fma give the same bits, and emit takes either value for any target.
      */
     bool only_fma_differs;
+    /* If not 0, a variant with wider vectors than these is slower, and gets an earlier one's code.
+     */
+    unsigned most_vector_bytes;
     /* Variants that cannot take LLVM IR that is not portable, and why not; NULL if it is. */
     variant_set unfit_variants;
     const char *unfit_reason;

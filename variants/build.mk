@@ -13,6 +13,10 @@ KERNEL_CFLAGS := $(COMMON_CFLAGS) -O2 -ffreestanding -nostdlibinc -fno-math-errn
 # The forest kernels are scalar where that measured faster than building vectors lane by lane.
 $(foreach kind,$(KERNEL_KINDS),$(KERNELS)/$(kind)/forest/% $(KERNELS)/$(kind)/contributions/%): \
 	LIBRARY_CFLAGS := -fno-slp-vectorize
+# This keeps the loops that LLVM vectorises to MOST_ROW_VECTOR_BYTES of forest/layout.h.
+ROW_SOURCES := leaves predict reach scan totals walk
+$(foreach kind,$(KERNEL_KINDS),$(ROW_SOURCES:%=$(KERNELS)/$(kind)/forest/%.part.bc)): \
+	WIDTH_CFLAGS := -mprefer-vector-width=256
 # The tensor compiler widens these functions itself, and can only do that to scalar code.
 $(foreach kind,$(KERNEL_KINDS),$(KERNELS)/$(kind)/math/% $(KERNELS)/$(kind)/tensor/%): \
 	LIBRARY_CFLAGS := -fno-slp-vectorize -fno-vectorize
@@ -28,7 +32,8 @@ $(KERNELS)/%.flags: $(KERNELS)/print_flags
 define kernel_kind
 $(KERNELS)/$(1)/%.part.bc: variants/%.c $(KERNELS)/$(1).flags
 	@mkdir -p $$(@D)
-	$(COMPILE) $(KERNEL_CFLAGS) $$(LIBRARY_CFLAGS) $$$$(cat $(KERNELS)/$(1).flags) -emit-llvm -c $$< -o $$@
+	$(COMPILE) $(KERNEL_CFLAGS) $$(LIBRARY_CFLAGS) $$$$(cat $(KERNELS)/$(1).flags) \
+		$$(WIDTH_CFLAGS) -emit-llvm -c $$< -o $$@
 
 # The helpers are also kept as machine code, which saves compiling them for every archive.
 $(KERNELS)/$(1)/runtime.o: $(KERNELS)/$(1)/runtime.bc

@@ -27,12 +27,23 @@ struct queue {
     struct error *error;
 };
 
-static bool build_one(const struct program *program, const struct variant *variant,
-                      struct arena *arena, struct archive_variant *result, struct error *error)
+/* An earlier row needs only features that this one does, and the audit confirms that. */
+static const struct target *target_for(const struct program *program, size_t row)
 {
+    while (program->most_vector_bytes && row > 0 &&
+           variant_at(row)->target.vector_bytes > program->most_vector_bytes &&
+           variant_at(row - 1)->arch == variant_at(row)->arch)
+        row--;
+    return &variant_at(row)->target;
+}
+
+static bool build_one(const struct program *program, size_t row, struct arena *arena,
+                      struct archive_variant *result, struct error *error)
+{
+    const struct variant *variant = variant_at(row);
     struct compilation c;
     struct bytes object, code;
-    bool compiled = compilation_begin(&c, &variant->target, error) &&
+    bool compiled = compilation_begin(&c, target_for(program, row), error) &&
                     compile_module(&c, program, error) &&
                     emit_object(&c, c.module, arena, &object, error);
     compilation_end(&c);
@@ -80,7 +91,7 @@ static void *work(void *context)
         struct arena arena = {0};
         struct archive_variant result;
         struct error error;
-        bool built = build_one(queue->program, variant_at(row), &arena, &result, &error);
+        bool built = build_one(queue->program, row, &arena, &result, &error);
 
         pthread_mutex_lock(&queue->lock);
         if (!(built && keep(queue, row, result, &error)) && row < queue->failed_row) {

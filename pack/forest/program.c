@@ -85,11 +85,13 @@ bool forest_program_with(const struct forest *forest, const struct plan_options 
         return false;
     parts->facts[0] = (struct fact){"trees", (uint64_t)forest->n_trees};
     parts->facts[1] = (struct fact){"leaves", parts->plan.n_leaves};
+    bool mostly_walks = parts->plan.abilities & CAN_MASK_DEEP && !parts->plan.contributions;
     *program = (struct program){
         .signature = forest->signature,
         .data = parts->plan.tables,
         .scratch_size = parts->plan.scratch_size,
         .same_bits = true,
+        .most_vector_bytes = mostly_walks ? MOST_ROW_VECTOR_BYTES : 0,
         .n_facts = sizeof parts->facts / sizeof *parts->facts,
         .facts = parts->facts,
         .emit = emit_forest,

@@ -2,7 +2,7 @@
  * same function that the kernels use to read them, so the two cannot round differently. */
 #include <stdint.h>
 
-#include "variants/forest/vectors.h"
+#include "variants/vectors.h"
 
 typedef VECTOR(double, BUCKET_LANES) bucket_doubles;
 typedef VECTOR(float, BUCKET_LANES) bucket_floats;

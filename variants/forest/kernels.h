@@ -7,7 +7,7 @@
 #include "variants/entry/body.h"
 #include "variants/forest/isa/primitives.h"
 #include "variants/forest/layout.h"
-#include "variants/forest/vectors.h"
+#include "variants/vectors.h"
 
 /* A step of the mask kernel keeps its name, for profiles. */
 #define STEP __attribute__((noinline))

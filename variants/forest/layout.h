@@ -32,6 +32,9 @@ enum {
     SCAN_WINDOW = 16,        /* bins that one byte shuffle picks from */
     MAX_SCAN_BINNERS = 128,
     VALUE_PADDING = 64, /* values past the last leaf that a vector lookup may read */
+    /* Single rows and walks are mostly scalar work. One 64-byte instruction among it lowers an
+     * Intel core's clock, and closes one of its vector ports. */
+    MOST_ROW_VECTOR_BYTES = 32,
 };
 
 /* What a forest needs of the kernels. The packer compiles these bits in as a constant, so that LLVM

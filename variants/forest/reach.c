@@ -4,7 +4,8 @@
 #include "variants/forest/bins.h"
 #include "variants/forest/chain.h"
 
-enum { PIECES = REACH_CHUNK_BYTES / NATIVE_BYTES, WORDS = NATIVE_BYTES / 4 };
+enum { PIECE_BYTES = NATIVE_BYTES < MOST_ROW_VECTOR_BYTES ? NATIVE_BYTES : MOST_ROW_VECTOR_BYTES };
+enum { PIECES = REACH_CHUNK_BYTES / PIECE_BYTES, WORDS = PIECE_BYTES / 4 };
 typedef VECTOR(uint32_t, WORDS) __attribute__((aligned(16))) words;
 typedef VECTOR(int32_t, WORDS) ints;
 typedef VECTOR(float, WORDS) floats;

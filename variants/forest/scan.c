@@ -7,8 +7,10 @@
 
 enum { PIECES = SCAN_LANES / SCAN_PIECE_BYTES, MOST_WINDOWS = MAX_SCAN_BINNERS / SCAN_WINDOW };
 typedef VECTOR(int8_t, SCAN_PIECE_BYTES) signed_bytes;
-typedef VECTOR(uint8_t, SCAN_LANES) group_exits;
-typedef VECTOR(uint32_t, SCAN_LANES) group_leaves;
+
+enum { LEAF_LANES = MOST_ROW_VECTOR_BYTES / sizeof(uint32_t) };
+typedef VECTOR(uint8_t, LEAF_LANES) some_exits;
+typedef VECTOR(uint32_t, LEAF_LANES) some_leaves;
 
 INLINE void scan_steps(const struct forest_tables *tables, size_t first, size_t end,
                        const uint8_t *bins, size_t n_windows, uint8_t *out)
@@ -89,9 +91,11 @@ void scan_row(const struct block *block, size_t row)
                 for (size_t i = 0; i < SCAN_LANES; i++, below += stride)
                     leaves[done + i] = below[exits[i]];
             } else {
-                *(group_leaves *)&leaves[done] =
-                    *(const group_leaves *)&first_leaves[first + done] +
-                    __builtin_convertvector(*(const group_exits *)exits, group_leaves);
+                UNROLLED
+                for (size_t i = 0; i < SCAN_LANES; i += LEAF_LANES)
+                    *(some_leaves *)&leaves[done + i] =
+                        *(const some_leaves *)&first_leaves[first + done + i] +
+                        __builtin_convertvector(*(const some_exits *)&exits[i], some_leaves);
             }
         }
         if (can(tables, CAN_WALK_BINS))

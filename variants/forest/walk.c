@@ -37,9 +37,12 @@ static size_t keep_unfinished(struct path *paths, size_t count, uint32_t *leaves
 INLINE struct path *start_paths(const struct block *block, const uint32_t *starts, size_t count)
 {
     struct path *paths = (struct path *)(block->scratch + block->tables->scratch.queues);
+    /* As whole words, or LLVM would interleave the halves in vectors of twice the width. */
     VECTOR_LOOP
-    for (size_t lane = 0; lane < count; lane++)
-        paths[lane] = (struct path){(walk_place)starts[lane], (uint32_t)lane};
+    for (size_t lane = 0; lane < count; lane++) {
+        uint64_t path = starts[lane] | (uint64_t)lane << 32;
+        __builtin_memcpy(&paths[lane], &path, sizeof path);
+    }
     return paths;
 }
 

@@ -5,7 +5,7 @@
 #include <stddef.h>
 
 #include "variants/forest/layout.h"
-#include "variants/forest/vectors.h"
+#include "variants/vectors.h"
 
 /* As many of the scan's lanes as fit in one register. */
 enum { SCAN_PIECE_BYTES = NATIVE_BYTES < SCAN_LANES ? NATIVE_BYTES : SCAN_LANES };

@@ -1,6 +1,6 @@
 /* Vector types and loop hints, in clang's syntax, for any instruction set. */
-#ifndef VARIANTS_FOREST_VECTORS_H
-#define VARIANTS_FOREST_VECTORS_H
+#ifndef VARIANTS_VECTORS_H
+#define VARIANTS_VECTORS_H
 
 #define INLINE static inline __attribute__((always_inline))
 /* Loops that are already shaped by hand; more unrolling only costs code and pack time. */
