@@ -186,8 +186,22 @@ def threads(bench: Bench) -> None:
         bench.expect(f"{name}, speed-up on two threads", one / two, least=1.6)
 
 
+def fallback(bench: Bench) -> None:
+    archive, _, _ = bench.pack("minilm", DIMS["minilm"], None)
+    case = inputs_of("minilm")
+    try:
+        variants = [fatmodel.load(archive, variant=name) for name in ("x86-64", "x86-64-v3")]
+    except fatmodel.NoVariantError:
+        print("skipped: the fallback, as this host cannot run x86-64-v3")
+        return
+    calls = [partial(variant, *case) for variant in variants]
+    np.testing.assert_array_equal(calls[0](), calls[1]())
+    software, hardware = bench.race("MiniLM at 128: x86-64, x86-64-v3", *calls)
+    bench.expect("MiniLM, time without FMA over time with it", software / hardware, most=20)
+
+
 def main() -> None:
-    every = packing, answers, lengths, fixed, classifiers, generation, threads
+    every = packing, answers, lengths, fixed, classifiers, generation, threads, fallback
     parts = {part.__name__: part for part in every}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--models", type=Path, required=True, help="from network_models.py")

@@ -2,6 +2,7 @@
 
 #include "fatmodel_element.h"
 #include "variants/math/bits.h"
+#include "variants/tensor/multiply_add.h"
 
 float fm_from_f16(uint32_t half)
 {
@@ -37,15 +38,9 @@ float fm_narrow_to_odd(double x)
                          (uint32_t)__builtin_islessgreater(rounded, size));
 }
 
-/* The product is exact as a double. The sum is rounded to odd, by the sign of its error, and a
- * double so rounded keeps all that rounding to a float depends on (Boldo and Melquiond). */
 float fm_multiply_add(float x, float y, float z)
 {
-    double product = (double)x * y, sum = product + z, part = sum - product;
-    double error = (product - (sum - part)) + (z - part);
-    uint64_t inexact = __builtin_fabs(error) > 0;
-    uint64_t too_large = (fm_bits(error) ^ fm_bits(sum)) >> 63 & inexact;
-    return (float)fm_from_bits((fm_bits(sum) - too_large) | inexact);
+    return exact_multiply_add(x, y, z);
 }
 
 uint64_t fm_unsigned_power(uint64_t base, uint64_t exponent)

@@ -42,13 +42,19 @@ struct tiling {
     const struct expr *streamed;
     int64_t prefetch_step;
     int64_t register_lanes;
+    /* If not NULL, fm_soft_products() runs the innermost loop: `across` is the factor that lies
+     * along the lanes, and `down` the one that varies along `row_axis`, which may be -1. */
+    struct soft_product {
+        const struct expr *down, *across;
+        int row_axis;
+    } soft;
     int shared_axis;       /* that threads divide among them, or -1 */
     int64_t element_slots; /* the cost of one turn of all the loops */
 };
 /* A share for another thread has this many slots of scalar work: a few microseconds. */
 enum { SHARE_SLOTS = 1 << 16 };
 bool nest_varies(const struct nest *nest);
-struct tiling choose_tiling(const struct nest *nest, const struct target *target);
+struct tiling choose_tiling(const struct nest *nest, const struct target *target, bool relaxed);
 /* Whether a load's lanes lie apart while a reduction's steps are adjacent, so that it can fetch
  * this many steps at once and transpose them. */
 enum { QUAD = 4 };

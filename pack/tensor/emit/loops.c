@@ -292,7 +292,7 @@ static void emit_as_function(struct emitter *e, struct tile tile)
 
 void emit_nest(struct emitter *e, const struct nest *nest)
 {
-    struct tile tile = {e, nest, .tiling = choose_tiling(nest, e->target)};
+    struct tile tile = {e, nest, .tiling = choose_tiling(nest, e->target, e->relaxed)};
     e->hot = nest_work(nest) >= HOT_WORK;
     if (nest->unrolled)
         emit_outer_loops(tile, 0);

@@ -2,6 +2,8 @@
  * cell's value is a vector if it varies along the lane axis, and else a scalar. */
 #include "pack/tensor/emit/tile.h"
 
+#include "variants/soft_fma/products.h"
+
 enum { SMALL_CONSTANT = 32, MAX_LANES = 256 };
 
 static LLVMValueRef value_of(struct tile *t, const struct expr *expr, size_t cell);
@@ -283,6 +285,40 @@ static void prefetch(struct tile *t)
     LLVMBuildStore(e->builder, ahead, t->ahead);
 }
 
+/* The innermost loop, as a call. The tile's cells are its rows. */
+static void call_soft_products(struct tile *t)
+{
+    struct emitter *e = t->e;
+    struct soft_product soft = t->tiling.soft;
+    int last = t->nest->n_inner - 1;
+    LLVMTypeRef row_type = with_lanes(memory_type(e, FM_F32), SOFT_COLUMNS);
+    LLVMValueRef sums = new_variable(e, LLVMArrayType2(row_type, t->n_cells)), rows[SOFT_ROWS];
+    for (size_t cell = 0; cell < t->n_cells; cell++) {
+        rows[cell] = element_at(e, FM_F32, sums, size_constant(e, (int64_t)cell * SOFT_COLUMNS));
+        store_elements(e, FM_F32, rows[cell], LLVMConstNull(row_type));
+        store_elements(e, FM_F32, rows[cell], t->carried[cell]);
+    }
+    forget(t);
+    LLVMValueRef arguments[] = {
+        sums,
+        size_constant(e, (int64_t)t->n_cells),
+        size_constant(e, t->lanes),
+        emit_size(e, t->nest->inner_sizes[last]),
+        lane_address(t, soft.down, 0, 0),
+        emit_size(e, soft.row_axis < 0 ? 0 : soft.down->access->strides[soft.row_axis]),
+        emit_size(e, soft.down->access->inner[last]),
+        lane_address(t, soft.across, 0, 0),
+        emit_size(e, lane_stride(t, soft.across->access)),
+        emit_size(e, soft.across->access->inner[last]),
+    };
+    LLVMValueRef call = call_named(e, "fm_soft_products", e->void_type, arguments,
+                                   sizeof arguments / sizeof(LLVMValueRef));
+    add_attribute(e, call, FUNCTION_INDEX, "noinline");
+    t->carried = emit_array(e, t->n_cells, sizeof(LLVMValueRef));
+    for (size_t cell = 0; cell < t->n_cells; cell++)
+        t->carried[cell] = load_elements(e, FM_F32, rows[cell], t->lanes);
+}
+
 static void emit_inner_loops(struct tile *t, int level);
 
 static void emit_steps(struct tile *t, int level, LLVMValueRef counter, int64_t from, int64_t to)
@@ -299,6 +335,10 @@ static void emit_inner_loops(struct tile *t, int level)
     const struct nest *nest = t->nest;
     if (level == nest->n_inner) {
         carry(t, nest->next);
+        return;
+    }
+    if (t->tiling.soft.down && level == nest->n_inner - 1) {
+        call_soft_products(t);
         return;
     }
     int64_t unroll = t->tiling.inner_unroll[level], size = nest->inner_sizes[level];

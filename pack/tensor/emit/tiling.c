@@ -4,6 +4,7 @@
 
 #include "pack/tensor/emit/emit.h"
 #include "pack/tensor/emit/tiling_costs.h"
+#include "variants/soft_fma/products.h"
 
 struct machine {
     int64_t lanes; /* of one register, for this nest's elements */
@@ -37,7 +38,8 @@ static bool varies(const struct expr *expr, int axis)
     return axis >= 0 && expr->varies >> axis & 1;
 }
 
-static struct machine machine_for(const struct nest *nest, const struct target *target)
+static struct machine machine_for(const struct nest *nest, const struct target *target,
+                                  bool relaxed)
 {
     size_t widest = 1;
     bool f32_dot = false;
@@ -51,7 +53,8 @@ static struct machine machine_for(const struct nest *nest, const struct target *
     bool many = target->vector_bytes == 64 || target_arch(target) == TARGET_AARCH64;
     int64_t lanes = smaller((int64_t)(target->vector_bytes / widest), MAX_LANES);
     return (struct machine){lanes ? lanes : 1, many ? MANY_REGISTERS : FEW_REGISTERS,
-                            target->has_fma, f32_dot && !target->has_fma};
+                            target->has_fma,
+                            f32_dot && !target->has_fma && !(relaxed && target->vector_bytes)};
 }
 
 /* For one register's worth of elements along the axis. */
@@ -279,9 +282,32 @@ static int64_t interleaved_lanes(const struct nest *nest, int axis, struct machi
     return lanes;
 }
 
-static struct tiling tile_fixed_nest(const struct nest *nest, const struct target *target)
+/* Gives a matrix product or a convolution to fm_soft_products(), if it has that shape. */
+static void plan_soft_product(const struct nest *nest, struct tiling *tiling)
 {
-    struct machine machine = machine_for(nest, target);
+    const struct expr *dot = nest->next[0];
+    int axis = tiling->lane_axis;
+    if (dot->kind != EXPR_APPLY || dot->code != OP_DOT || nest->tree_axis >= 0 || axis < 0 ||
+        nest->n_inner == 0 || nest->inner_sizes[nest->n_inner - 1] < FEWEST_SOFT_STEPS)
+        return;
+    int side = varies(dot->operands[2], axis);
+    struct soft_product soft = {dot->operands[2 - side], dot->operands[1 + side], -1};
+    if (soft.down->kind != EXPR_LOAD || soft.across->kind != EXPR_LOAD || soft.down->n_operands ||
+        soft.across->n_operands || varies(soft.down, axis))
+        return;
+    for (int i = nest->n_ordered; i < nest->n_axes; i++)
+        if (varies(soft.down, i) && !varies(soft.across, i))
+            soft.row_axis = i;
+    tiling->soft = soft;
+    tiling->extents[axis] = smaller(nest->sizes[axis], SOFT_COLUMNS);
+    if (soft.row_axis >= 0)
+        tiling->extents[soft.row_axis] = smaller(nest->sizes[soft.row_axis], SOFT_ROWS);
+}
+
+static struct tiling tile_fixed_nest(const struct nest *nest, const struct target *target,
+                                     bool relaxed)
+{
+    struct machine machine = machine_for(nest, target, relaxed);
     struct tiling tiling = {.lane_axis = choose_lane_axis(nest, machine),
                             .register_lanes = machine.lanes};
     for (int axis = 0; axis < nest->n_axes; axis++) {
@@ -291,7 +317,10 @@ static struct tiling tile_fixed_nest(const struct nest *nest, const struct targe
                                    ? smaller(size, interleaved_lanes(nest, axis, machine))
                                    : 1;
     }
-    bool worth_code = nest->n_carried && nest_work(nest) >= SMALL_WORK && !machine.soft_fma;
+    bool is_large = nest->n_carried && nest_work(nest) >= SMALL_WORK;
+    bool worth_code = is_large && !machine.soft_fma;
+    if (is_large && machine.soft_fma && target_arch(target) == TARGET_X86_64)
+        plan_soft_product(nest, &tiling);
     if (worth_code)
         tiling = block_reduction(nest, tiling, machine);
     int64_t ops = 0;
@@ -349,14 +378,14 @@ static int64_t assumed(int64_t size)
     return size_varies(size) ? smaller(size_most(size), ASSUMED_SIZE) : size;
 }
 
-struct tiling choose_tiling(const struct nest *nest, const struct target *target)
+struct tiling choose_tiling(const struct nest *nest, const struct target *target, bool relaxed)
 {
     struct nest fixed = *nest;
     for (int i = 0; i < nest->n_axes; i++)
         fixed.sizes[i] = assumed(nest->sizes[i]);
     for (int i = 0; i < nest->n_inner; i++)
         fixed.inner_sizes[i] = assumed(nest->inner_sizes[i]);
-    struct tiling tiling = tile_fixed_nest(&fixed, target);
+    struct tiling tiling = tile_fixed_nest(&fixed, target, relaxed);
     for (int i = 0; i < nest->n_inner; i++)
         if (size_varies(nest->inner_sizes[i]))
             tiling.inner_unroll[i] = 1;

@@ -65,6 +65,7 @@ enum {
     UNROLLED_OPS = 48, /* slots of arithmetic that a tiled reduction's loop is unrolled to */
     MAX_UNROLL = 8,    /* the same for other loops; also the most copies of a partly unrolled one */
 
+    FEWEST_SOFT_STEPS = 3,        /* of an innermost loop, to repay a call of fm_soft_products() */
     FEWEST_TRANSPOSED_STEPS = 32, /* of a sum that is unrolled, with a rest, to transpose loads */
 
     /* Several vectors go through a chain of ops together if it has LONG_CHAIN slots, and the nest
