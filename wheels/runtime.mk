@@ -42,7 +42,8 @@ endef
 # shared library. So the command gets an empty one, which is then taken out again.
 $(WORK)/musllinux_1_2_%/libempty.so: | $(WHEEL_TOOLS)
 	@mkdir -p $(@D)
-	$(WHEEL_ZIG) cc -target $*-linux-musl -O2 -s -shared -Wl,-soname,$(@F) -xc /dev/null -o $@
+	touch $(@D)/empty.c
+	$(WHEEL_ZIG) cc -target $*-linux-musl -O2 -s -shared -Wl,-soname,$(@F) $(@D)/empty.c -o $@
 
 # auditwheel knows musl only by Alpine's name for it.
 $(foreach machine,$(MACHINES),\
