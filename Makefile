@@ -17,6 +17,11 @@ WARNINGS := -Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wvl
 COMMON_CFLAGS := -std=c11 -ffp-contract=off $(WARNINGS) -I. -Iinclude -MMD -MP
 HOSTED_CFLAGS := $(COMMON_CFLAGS) -D_GNU_SOURCE
 
+# One micromamba runs at a time: each rewrites the index in their shared cache, and goes on reading
+# it after releasing its own lock.
+MICROMAMBA := $(shell command -v micromamba)
+CONDA_CREATE = flock $(MICROMAMBA) micromamba create --quiet --yes --override-channels --channel conda-forge
+
 sources_in = $(sort $(shell find $(1) -name '*.c' 2>/dev/null))
 
 -include dispatch/build.mk dispatch/rows/build.mk dispatch/bind/build.mk \

@@ -101,13 +101,13 @@ bench-trust: all python $(BENCH_VENV_READY)
 # XGBoost's newest release needs a later Python than Debian's, which comes from conda-forge.
 CONTRIBUTION_ENV ?= $(BUILD)/env-contributions
 $(BUILD)/env-contributions/ready: bench/contribution_requirements.txt
-	micromamba create --quiet --yes --prefix $(abspath $(@D)) --channel conda-forge python=3.13 pip
+	$(CONDA_CREATE) --prefix $(abspath $(@D)) python=3.13 pip
 	$(@D)/bin/python -m pip install --quiet --requirement $<
 	touch $@
 
 .PHONY: bench-contributions
 bench-contributions: python
-	@test -d $(CONTRIBUTION_ENV) || command -v micromamba > /dev/null || \
+	@test -d $(CONTRIBUTION_ENV) || test -n "$(MICROMAMBA)" || \
 		{ echo "skipped: the benchmark of contributions, as micromamba is absent"; exit 0; }; \
 	$(if $(filter $(BUILD)/%,$(CONTRIBUTION_ENV)),$(MAKE) $(CONTRIBUTION_ENV)/ready &&) \
 	PYTHONPATH=$(BUILD)/python OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 \

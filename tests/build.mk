@@ -160,8 +160,7 @@ $(RELEASES)/oldest/bin/python:
 	python3 -m venv $(RELEASES)/oldest
 
 $(RELEASES)/newest/bin/python:
-	micromamba create --quiet --yes --prefix $(abspath $(RELEASES))/newest --channel conda-forge \
-		python=3.13 pip
+	$(CONDA_CREATE) --prefix $(abspath $(RELEASES))/newest python=3.13 pip
 
 $(RELEASES)/%/ready: tests/suites/%_requirements.txt | $(RELEASES)/%/bin/python
 	$(@D)/bin/python -m pip install --quiet --no-compile --no-deps --requirement $<
@@ -171,8 +170,8 @@ RELEASE_FAULT_oldest := $(SHARED)/faults/rows/sklearn_1_3_gradient_boosting.py
 RELEASE_FAULT_newest := $(SHARED)/faults/rows/sklearn_1_10_categorical_tree.py
 
 .PHONY: test-releases test-oldest test-newest
-test-releases: test-oldest $(if $(shell command -v micromamba),test-newest)
-	@command -v micromamba > /dev/null || echo "skipped: the newest releases, as micromamba is absent"
+test-releases: test-oldest $(if $(MICROMAMBA),test-newest)
+	@test -n "$(MICROMAMBA)" || echo "skipped: the newest releases, as micromamba is absent"
 
 test-oldest test-newest: test-%: all python $(RELEASES)/%/ready
 	FATMODEL_BUILD=$(abspath $(BUILD)) OMP_NUM_THREADS=1 $(RELEASES)/$*/bin/python -m pytest \

@@ -3,8 +3,6 @@
 UV := $(BUILD)/venv-uv/bin/uv
 TORCH_VENV ?= $(BUILD)/venv-torch
 NEWEST_GRAPHS_VENV ?= $(BUILD)/venv-newest-graphs
-# The newest JAX needs a later Python than Debian 12's, which conda-forge has.
-MICROMAMBA := $(shell command -v micromamba)
 PYTEST_IN = FATMODEL_BUILD=$(abspath $(BUILD)) OMP_NUM_THREADS=1 $(1)/bin/python -m pytest
 
 .PHONY: uv
@@ -22,8 +20,9 @@ $(BUILD)/venv-torch/ready: tests/newest/torch_requirements.txt | $(UV)
 	$(call INSTALL_TORCH,$(@D),$<)
 	touch $@
 
+# The newest JAX needs a later Python than Debian 12's, which conda-forge has.
 $(BUILD)/venv-newest-graphs/ready: tests/newest/graphs_requirements.txt | $(UV)
-	$(MICROMAMBA) create --quiet --yes --prefix $(abspath $(@D)) --channel conda-forge python=3.13
+	$(CONDA_CREATE) --prefix $(abspath $(@D)) python=3.13
 	$(UV) pip install --quiet --native-tls --python $(@D)/bin/python --requirement $<
 	touch $@
 

@@ -8,8 +8,8 @@ CONDA_aarch64 := linux-aarch64
 # $(call conda,PLATFORM,PACKAGES,GLIBC THAT THEY MAY NEED)
 define conda
 rm -rf $(@D)
-CONDA_OVERRIDE_GLIBC=$(or $(3),2.17) micromamba create --quiet --yes --no-pyc --override-channels \
-	--channel conda-forge --prefix $(abspath $(@D)) --platform $(1) $(2)
+CONDA_OVERRIDE_GLIBC=$(or $(3),2.17) $(CONDA_CREATE) --no-pyc \
+	--prefix $(abspath $(@D)) --platform $(1) $(2)
 touch $@
 endef
 
@@ -34,7 +34,7 @@ $(ROOTS)/venv/ready: tests/wheels/requirements.txt
 	touch $@
 
 # Without micromamba, the tests that need these parts are skipped by name.
-CONDA_PARTS := $(if $(shell command -v micromamba),glibc-2.17 glibc-2.28 python-windows $(MACHINES:%=python-%))
+CONDA_PARTS := $(if $(MICROMAMBA),glibc-2.17 glibc-2.28 python-windows $(MACHINES:%=python-%))
 ROOT_PARTS := $(patsubst %,$(ROOTS)/%/ready,venv $(CONDA_PARTS)) $(MACHINES:%=$(ROOTS)/glibc-names-%.so)
 
 # A download mostly waits, so there are more jobs than processors, and the downloads come first.
