@@ -14,6 +14,8 @@ struct build_options {
     bool relaxed;       /* --relaxed: targets without FMA may multiply and add */
     bool small_scratch; /* for a microcontroller: spend time rather than memory */
     bool contributions; /* --contributions */
+    bool has_tolerance; /* --tolerance */
+    double tolerance;
 };
 
 /* Inputs with the answers that every variant must give. They are stored for `verify`. */
@@ -40,6 +42,7 @@ struct program {
     struct bytes data; /* tables and weights: one copy serves every target, 32-bit ones too */
     size_t scratch_size;
     struct probe probe;
+    const char *error_bound; /* with --tolerance: a number, which no raw score moves by more than */
     bool same_bits; /* every variant gives the same bits */
     /* Variants with equal has_fma give the same bits, and emit takes either value for any target.
      */
@@ -67,5 +70,19 @@ struct program {
     const void *plan;   /* emit's own input */
     const char *passes; /* LLVM's pipeline for the linked module; NULL for default<O2> */
 };
+
+/* False if memory runs out. */
+static inline bool add_fact(struct program *program, const char *name, uint64_t value,
+                            struct arena *arena)
+{
+    struct fact *facts = arena_array(arena, program->n_facts + 1, sizeof *facts);
+    if (!facts)
+        return false;
+    for (size_t i = 0; i < program->n_facts; i++)
+        facts[i] = program->facts[i];
+    facts[program->n_facts++] = (struct fact){name, value};
+    program->facts = facts;
+    return true;
+}
 
 #endif

@@ -13,7 +13,8 @@ enum { MAX_KEY_BYTES = 256, MAX_USER_BYTES = 64 << 10 };
 static bool is_reserved(const char *key)
 {
     return strstr(key, "source_sha256") == key || !strcmp(key, "signature_sha256") ||
-           !strcmp(key, "fatmodel_version") || !strcmp(key, "pack_options");
+           !strcmp(key, "fatmodel_version") || !strcmp(key, "pack_options") ||
+ !strcmp(key, "error_bound");
 }
 
 bool add_user_entry(const char *key, const char *value, struct request *request)
@@ -89,16 +90,8 @@ static bool set_options(const struct request *request, struct metadata *metadata
 static bool add_stamp_fact(const char *stamp, struct arena *arena, struct program *program)
 {
     int64_t number;
-    if (!stamp || !parse_count(stamp, 0, &number))
-        return true;
-    struct fact *facts = arena_array(arena, program->n_facts + 1, sizeof *facts);
-    if (!facts)
-        return false;
-    for (size_t i = 0; i < program->n_facts; i++)
-        facts[i] = program->facts[i];
-    facts[program->n_facts++] = (struct fact){"stamp", (uint64_t)number};
-    program->facts = facts;
-    return true;
+    return !stamp || !parse_count(stamp, 0, &number) ||
+           add_fact(program, "stamp", (uint64_t)number, arena);
 }
 
 bool add_provenance(const struct request *request, struct program *program)
@@ -108,6 +101,8 @@ bool add_provenance(const struct request *request, struct program *program)
     struct metadata *all = source->metadata;
     metadata_set(all, "fatmodel_version", FM_VERSION);
     metadata_set_sha256(all, "source_sha256", source->bytes);
+    if (program->error_bound)
+        metadata_set(all, "error_bound", program->error_bound);
     if (!metadata_get(all, "library") && program->signature.library)
         metadata_set(all, "library", program->signature.library);
     for (size_t i = 0; i < user->count; i++)

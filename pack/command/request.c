@@ -11,7 +11,7 @@
 
 // clang-format off
 enum {
-    DIM = 256, ITERATIONS, SIGNATURE, OBJECT, RELAXED, PRINT_IR, CONTRIBUTIONS,
+    DIM = 256, ITERATIONS, SIGNATURE, OBJECT, RELAXED, PRINT_IR, CONTRIBUTIONS, TOLERANCE,
     VARIANTS, NO_BASELINE, CHECK, RTOL, ATOL, STAMP, META,
     EXAMPLE_ROWS, EXAMPLE_TYPES,
     TARGET, CPU, FEATURES, NAME, LIST_TARGETS,
@@ -26,6 +26,7 @@ enum {
     {"object", required_argument, NULL, OBJECT}, /* for the Python package */ \
     {"example-rows", required_argument, NULL, EXAMPLE_ROWS}, \
     {"contributions", no_argument, NULL, CONTRIBUTIONS}, \
+    {"tolerance", required_argument, NULL, TOLERANCE}, \
     {"relaxed", no_argument, NULL, RELAXED}, \
     {"print-ir", no_argument, NULL, PRINT_IR}
 // clang-format on
@@ -166,6 +167,9 @@ static bool take_option(int option, struct dim_option *dims, struct request *req
         return request->build.relaxed = true;
     case CONTRIBUTIONS:
         return request->build.contributions = source->needs_covers = true;
+    case TOLERANCE:
+        request->build.has_tolerance = true;
+        return parse_tolerance(optarg, &request->build.tolerance, source->error);
     case NO_BASELINE:
         return request->no_baseline = true;
     case PRINT_IR:

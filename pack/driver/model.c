@@ -3,7 +3,9 @@
 #include <unistd.h>
 
 #include "pack/base/file.h"
+#include "pack/base/progress.h"
 #include "pack/driver/variants.h"
+#include "pack/forest/fixed_point.h"
 #include "pack/forest/program.h"
 #include "pack/llvm_ir/program.h"
 #include "pack/readers/detect.h"
@@ -25,7 +27,8 @@ static const char *file_to_read(const struct source *source)
     return source->path;
 }
 
-static bool check_options_apply(const struct source *source, enum model_format format)
+static bool check_options_apply(const struct source *source, const struct build_options *options,
+ enum model_format format)
 {
     if (!format_is_forest(format) && format != FORMAT_PIPELINE &&
         source->iterations != ITERATIONS_ALL)
@@ -36,9 +39,30 @@ static bool check_options_apply(const struct source *source, enum model_format f
                     "training rows reached each leaf. Pack the model that it came from");
     if (source->needs_covers && !format_is_forest(format) && format != FORMAT_PIPELINE)
         return fail(source->error, "--contributions is for forests, and this is not one");
+    if (options->has_tolerance && !format_is_forest(format) && format != FORMAT_PIPELINE)
+        return fail(source->error, "--tolerance is for forests, and this is not one");
     if (source->signature_path && format != FORMAT_LLVM)
         return fail(source->error, "--signature is for LLVM IR, and this is not that");
     return true;
+}
+
+static bool program_of_forest(const struct source *source, const struct forest *exact,
+                              const struct build_options *options, struct program *program)
+{
+    if (!options->has_tolerance)
+        return forest_program(exact, options, source->arena, program, source->error);
+    struct forest *forest = arena_copy(source->arena, exact, 1, sizeof *exact);
+    struct fixed_point fixed;
+    if (!forest || !round_to_fixed_point(forest, options->tolerance, source->arena, &fixed))
+        return fail_memory(source->error);
+    if (fixed.obstacle && options->tolerance)
+        show_note(source->notes, "--tolerance: the forest stays exact, as %s", fixed.obstacle);
+    if (!forest_program(forest, options, source->arena, program, source->error))
+        return false;
+    program->error_bound = arena_format(source->arena, ERROR_BOUND_FORMAT, fixed.bound);
+    bool is_described = program->error_bound &&
+                        (fixed.obstacle || add_fact(program, "fixed_point_bits", (uint64_t)fixed.bits, source->arena));
+    return is_described || fail_memory(source->error);
 }
 
 static bool read_forest_program(const struct source *source, enum model_format format,
@@ -48,17 +72,21 @@ static bool read_forest_program(const struct source *source, enum model_format f
     if (!forest)
         return fail_memory(source->error);
     return read_forest(source, format, forest) &&
-           forest_program(forest, options, source->arena, program, source->error);
+           program_of_forest(source, forest, options, program);
 }
 
 static bool read_pipeline_program(const struct source *source, const struct build_options *options,
                                   struct program *program)
 {
     struct pipeline_model model;
-    return read_pipeline(source, &model) &&
-           (model.forest
-                ? forest_program(model.forest, options, source->arena, program, source->error)
-                : tensor_program(&model.graph, source, options, program));
+    if (!read_pipeline(source, &model))
+        return false;
+    if (model.forest)
+        return program_of_forest(source, model.forest, options, program);
+    if (options->has_tolerance)
+        return fail(source->error, "--tolerance is for one forest, alone or behind steps that each "
+                                   "work on one column, and this model is something else");
+    return tensor_program(&model.graph, source, options, program);
 }
 
 bool read_model(struct source *source, const struct build_options *options, struct program *program)
@@ -66,7 +94,7 @@ bool read_model(struct source *source, const struct build_options *options, stru
     enum model_format format;
     if (!read_file(file_to_read(source), model_file_limit, source->arena, &source->bytes,
                    source->error) ||
-        !detect_format(source, &format) || !check_options_apply(source, format))
+        !detect_format(source, &format) || !check_options_apply(source, options, format))
         return false;
     *program = (struct program){0};
     struct tensor_model graph;

@@ -84,6 +84,7 @@ struct forest {
     bool rounds_input;       /* to float, before any split sees it */
     double linear_zero_band; /* a linear term takes |x| <= this as 0 */
     bool sums_in_float;
+    double leaf_step; /* if not 0, the forest is in fixed point: see fixed_point.h */
     enum aggregate aggregate;
     enum margin_use margin_use;
     const double *initial, *bias; /* n_outputs each; NULL: start from 0, add nothing */

@@ -1,18 +1,21 @@
-/* Adds one row's leaves. Each addition waits for the last one of its output. */
+/* Adds one row's leaves. Each addition waits for the last one of its output, unless the leaves are
+ * in fixed point. */
 #ifndef VARIANTS_FOREST_CHAIN_H
 #define VARIANTS_FOREST_CHAIN_H
 
 #include "variants/forest/kernels.h"
 
 #define DEFINE_ADD_CHAIN(sum)                                                                      \
-    INLINE void add_chain_##sum(sum total[], const sum *values, const uint32_t *leaves,            \
-                                size_t count)                                                      \
-    {                                                                                              \
-        sum chain = *total;                                                                        \
-        PLAIN_LOOP                                                                                 \
-        for (; count >= 4; count -= 4, leaves += 4)                                                \
-            chain = chain + values[leaves[0]] + values[leaves[1]] + values[leaves[2]] +            \
-                    values[leaves[3]];                                                             \
+    INLINE void add_chain_##sum(sum total[], const sum *values, const uint32_t *leaves, \
+                                size_t count, bool regroups) \
+    { \
+        sum chain = *total; \
+        PLAIN_LOOP \
+        for (; count >= 4; count -= 4, leaves += 4) { \
+            sum a = values[leaves[0]], b = values[leaves[1]]; \
+            sum c = values[leaves[2]], d = values[leaves[3]]; \
+            chain = regroups ? chain + ((a + b) + (c + d)) : chain + a + b + c + d; \
+        } \
         PLAIN_LOOP                                                                                 \
         for (size_t i = 0; i < count; i++)                                                         \
             chain += values[leaves[i]];                                                            \
@@ -82,11 +85,12 @@ INLINE void add_row_leaves(const struct block *block, size_t row, size_t first_t
     }
     const struct tree_info *trees = table_at(tables, tables->trees);
     const void *values = table_at(tables, tables->values);
+    bool regroups = can(tables, CAN_REGROUP);
     if (holds_total(block)) {
         if (sums_in_float(tables))
-            add_chain_float(&total->narrow, values, leaves, n_trees);
+            add_chain_float(&total->narrow, values, leaves, n_trees, regroups);
         else
-            add_chain_double(&total->wide, values, leaves, n_trees);
+            add_chain_double(&total->wide, values, leaves, n_trees, regroups);
         return;
     }
     for (size_t done = 0, count; done < n_trees; done += count) {
@@ -101,9 +105,9 @@ INLINE void add_row_leaves(const struct block *block, size_t row, size_t first_t
                 add_chains_double((double *)block->totals + place, values, leaves + done, count);
             count *= MOST_CHAINS;
         } else if (sums_in_float(tables))
-            add_chain_float((float *)block->totals + place, values, leaves + done, count);
+            add_chain_float((float *)block->totals + place, values, leaves + done, count, regroups);
         else
-            add_chain_double((double *)block->totals + place, values, leaves + done, count);
+            add_chain_double((double *)block->totals + place, values, leaves + done, count, regroups);
     }
 }
 

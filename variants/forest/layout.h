@@ -17,16 +17,17 @@ enum {
     ROW_PADDING = 128,   /* rows in the narrowest mask; a column of totals is a multiple of it */
     MAX_EXITS = 256,     /* of a tree's top, so that an exit's number is a byte */
     MAX_SYMMETRIC_DEPTH = 16,
-    SLOT_SCALE = 8,          /* a slot's number is stored times this, which saves a shift */
-    MAX_SLOTS = 272,         /* room for one top of MAX_EXITS, the fixed slots and padding */
-    RUN_TREES = 16,          /* trees in a struct run, at most */
+    MASK_SCALE = 8,          /* an op has a mask's number times this, which saves a shift */
+    MAX_SLOTS = MAX_EXITS,   /* room for the largest top */
+    RUN_TREES = 16,          /* trees in a struct run at most, unless it is in fixed point */
     BINNER_GROUP = 8,        /* binners that run together, to share cache lines of rows */
     REACH_CHUNK_BYTES = 128, /* a row of the reach table is a multiple of this */
     MAX_FEW_CUTS = 8,        /* comparing with each of so many is faster than a search */
     MOST_CHAINS = 3,         /* outputs of one row that are added side by side */
     ROW_BINNERS = 4,         /* binners that run side by side on one row */
     SET_CHUNK = 128,         /* conditions that are looked up together */
-    OP_BATCH = 4,            /* lists of ops are padded to a multiple of this */
+    SLOT_BATCH = 4,          /* a group's slots are padded to a multiple of this */
+    EXIT_BATCH = 8,          /* and a tree's exits to a multiple of this */
     WALK_BATCH = 8,          /* queues of paths have this much spare room */
     SCAN_LANES = 32,         /* trees that are scanned together */
     SCAN_WINDOW = 16,        /* bins that one byte shuffle picks from */
@@ -69,6 +70,8 @@ enum ability {
     CAN_DERIVE = 1 << 25,          /* the trees test derived features: see derive_layout.h */
     CAN_CHECK_ROWS = 1 << 26,      /* some columns have a struct domain */
     CAN_WALK_LEVELS = 1 << 27,     /* all trees are symmetric: see struct walk_level */
+    CAN_REGROUP = 1 << 28,         /* the leaves are in fixed point, so every sum is exact */
+    CAN_ADD_DIGITS = 1 << 29,      /* see struct fixed_run */
     CAN_REACH = CAN_REACH_8 | CAN_REACH_32 | CAN_REACH_64,
     CAN_SCAN = CAN_SCAN_16 | CAN_SCAN_32 | CAN_SCAN_64 | CAN_SCAN_128,
 };
@@ -181,15 +184,14 @@ _Static_assert(2 * sizeof(struct bin_node) == sizeof(struct walk_node), "places 
 
 /* ---- The mask kernel ---- */
 
-/* Number a tree's exits from left to right, and let slot k hold the rows that leave by exit k or a
- * later one. A split between exits k - 1 and k, of the exits from `low` up to `high`, is then
- *     slot[k] = slot[high] | slot[low] & goes_right. */
-struct split_op {
-    uint16_t self, low, high; /* slots, times SLOT_SCALE */
-    uint16_t goes_right;      /* a mask */
+/* The rows that are in both of two masks. Those that are open to an exit, by going right wherever
+ * its path does, are such a pair: the condition of the path's last right turn, and the rows that
+ * the turns before it let through. Where there are several of those, a slot holds their AND.
+ * Exits are numbered from left to right, and a row takes the last one that is open to it. */
+struct mask_op {
+    uint32_t earlier, turn; /* times MASK_SCALE */
 };
-enum { SLOT_NONE, SLOT_ALL, FIRST_SLOT };
-enum { MASK_NONE, MASK_ALL, FIRST_MASK };
+enum { MASK_NONE, MASK_ALL, FIRST_SLOT, FIRST_MASK = FIRST_SLOT + MAX_SLOTS };
 
 /* How much of a tree its top covers. */
 enum top_kind {
@@ -200,27 +202,52 @@ enum top_kind {
 
 struct mask_tree {
     uint16_t kind;
-    uint16_t n_exits;    /* or the levels of a symmetric tree */
-    uint16_t n_ops;      /* the first tree of a group has all the group's ops, interleaved */
-    uint16_t first_slot; /* of exit 1; a tree's count of slots is padded to 7, 15, 23... */
-    uint32_t extra;      /* TOP_PARTIAL: each exit's walk_place.
-                          * TOP_SYMMETRIC: uint16_t, the masks, lowest bit first. */
+    uint16_t n_exits; /* or the levels of a symmetric tree */
+    /* The first tree of a group fills the slots of all, with a struct mask_op for each. */
+    uint32_t n_slots, slots;
+    /* struct mask_op for each exit, from the last. TOP_SYMMETRIC: uint16_t, each level's mask. */
+    uint32_t exits;
+    uint32_t below; /* TOP_PARTIAL: each exit's walk_place */
 };
 
 /* Trees whose exits are found first and then added together, with the totals in registers. */
 struct run {
     uint16_t n_trees;
     uint16_t most_leaves; /* in one tree; 0 for a single tree that takes the general path */
+    uint32_t fixed;       /* struct fixed_run, or 0 */
 };
 
-/* Consecutive trees that share one set of masks. After MASK_ALL come each binner's masks, which
+enum {
+    FIXED_RUN_TREES = 64,   /* a long run spreads the cost of turning its sums into totals */
+    WORD_DIGIT_BITS = 25,   /* so that the sum of a run's digits is an int32_t */
+    MOST_FIXED_LEAVES = 64, /* beyond these, shuffles take longer than loads */
+    MOST_FIXED_BITS = 48,   /* and likewise */
+};
+
+/* For each digit from the lowest, each tree and each of digits_a_tree() leaves. */
+struct digits {
+    uint32_t count, table;
+};
+
+/* A run's leaves in fixed point, as counts of steps above the lowest leaf of their tree. */
+struct fixed_run {
+    double step, lowest; /* the sum of the lowest leaves */
+    struct digits bytes; /* uint8_t, for byte shuffles */
+    struct digits words; /* uint32_t of WORD_DIGIT_BITS, for permutes */
+};
+
+static inline uint32_t digits_a_tree(struct run run)
+{
+    return run.most_leaves <= MOST_FIXED_LEAVES / 2 ? MOST_FIXED_LEAVES / 2 : MOST_FIXED_LEAVES;
+}
+
+/* Consecutive trees that share one set of masks. After the slots come each binner's masks, which
  * are its sets or `bin >= b` for b from 1 to n_bins - 1, and then the derived ones. */
 struct stage {
     uint32_t n_binners, binners;
     uint32_t n_derived;
     uint32_t derived; /* uint16_t: for each mask a count of pairs, and the pairs of masks to XOR */
     uint32_t n_runs, runs;
-    uint32_t ops;
 };
 
 /* ---- The whole ---- */
@@ -273,8 +300,9 @@ struct forest_tables {
     uint32_t block_rows; /* at most BLOCK_ROWS */
     uint32_t lanes;      /* leaves in flight: rows of one tree, or trees for one row */
     struct {
-        uint32_t totals, leaves, queues, row_bins, masks, slots, bins, exits;
+        uint32_t totals, leaves, queues, row_bins, masks, bins, exits;
         uint32_t features, labels, keys, invalid; /* with CAN_DERIVE */
+        uint32_t unused;
     } scratch;
 };
 

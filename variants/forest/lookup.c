@@ -1,6 +1,7 @@
 /* Looks up the leaves of a run of trees and adds them in order. Most of a block's time goes here.
  */
 #include "variants/forest/kernels.h"
+#include "variants/forest/lookup_digits.h"
 #include "variants/forest/lookup_permute.h"
 
 /* Brings exits i and i + 1 into the low bytes. Loads are the limit, so eight come in one. */
@@ -51,13 +52,18 @@ void add_run(const struct block *block, size_t first_tree, struct run run, const
     const uint32_t *first_leaves = table_at(tables, tables->first_leaves);
     bool in_float = sums_in_float(tables);
     size_t sum_bytes = in_float ? sizeof(float) : sizeof(double);
-    const void *leaves[RUN_TREES];
+    void *totals =
+        (char *)block->totals + trees[first_tree].first_output * block->output_step * sum_bytes;
+    if (HAS_BYTE_SHUFFLE && can(tables, CAN_ADD_DIGITS) && run.fixed &&
+        block->count >= FEWEST_PERMUTED_ROWS) {
+        add_digits(tables, run, exits, block->count, totals);
+        return;
+    }
+    const void *leaves[FIXED_RUN_TREES];
     PLAIN_LOOP
     for (size_t i = 0; i < run.n_trees; i++)
         leaves[i] = (const char *)table_at(tables, tables->values) +
                     first_leaves[first_tree + i] * sum_bytes;
-    void *totals =
-        (char *)block->totals + trees[first_tree].first_output * block->output_step * sum_bytes;
     if (HAS_WORD_PERMUTE && add_by_permutes(leaves, run, in_float, exits, block->count, totals))
         return;
     if (in_float)

@@ -8,8 +8,7 @@
 typedef void make_masks_step(const struct block *block, const struct stage *stage);
 /* Runs the tree's ops, and writes each row's exit. A symmetric tree of more than 8 levels puts the
  * high bytes BLOCK_ROWS further on. */
-typedef void find_exits_step(const struct block *block, const struct mask_tree *tree,
-                             const struct split_op *ops, uint8_t *exits);
+typedef void find_exits_step(const struct block *block, const struct mask_tree *tree, uint8_t *exits);
 
 STEP make_masks_step make_masks_16, make_masks_32, make_masks_64;
 STEP find_exits_step find_exits_16, find_exits_32, find_exits_64;

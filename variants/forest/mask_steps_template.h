@@ -11,6 +11,9 @@ enum { PIECE_BYTES = MASK_BYTES < NATIVE_BYTES ? MASK_BYTES : NATIVE_BYTES };
 enum { PIECES = MASK_BYTES / PIECE_BYTES };
 typedef VECTOR(uint64_t, MASK_BYTES / 8) __attribute__((aligned(16))) mask;
 typedef VECTOR(uint64_t, PIECE_BYTES / 8) __attribute__((aligned(16))) piece;
+/* A span is as much of a mask as exits are found for at a time, without running out of registers. */
+enum { SPAN_PIECES = PIECES < 2 ? PIECES : 2 };
+typedef VECTOR(uint64_t, SPAN_PIECES *PIECE_BYTES / 8) __attribute__((aligned(16))) span;
 
 typedef VECTOR(uint16_t, PIECE_BYTES) wide_bins;
 typedef VECTOR(uint8_t, PIECE_BYTES) narrow_bins;
@@ -43,7 +46,7 @@ INLINE void store_transposed(piece bits[8], piece *out)
 }
 
 /* at_least[b] = the rows in bin b or above, for b from 1. This is a search tree whose conditions
- * are the bins' bits, so each mask takes one step of struct split_op. */
+ * are the bins' bits, so each mask comes from those of the bins around it. */
 static void make_cut_masks(const uint16_t *bins, size_t n_bins, mask *at_least)
 {
     mask planes[8];
@@ -115,9 +118,8 @@ void WITH_WIDTH(make_masks, MASK_BYTES)(const struct block *block, const struct 
     const struct binner *binners = table_at(tables, stage->binners);
     uint16_t *bins = (uint16_t *)(block->scratch + tables->scratch.bins);
     mask *masks = (mask *)(block->scratch + tables->scratch.masks);
-    mask *slots = (mask *)(block->scratch + tables->scratch.slots);
-    masks[MASK_NONE] = slots[SLOT_NONE] = (mask){0};
-    masks[MASK_ALL] = slots[SLOT_ALL] = ~(mask){0};
+    masks[MASK_NONE] = (mask){0};
+    masks[MASK_ALL] = ~(mask){0};
 
     mask *next = masks + FIRST_MASK;
     PLAIN_LOOP
@@ -136,81 +138,108 @@ void WITH_WIDTH(make_masks, MASK_BYTES)(const struct block *block, const struct 
     derive_masks(table_at(tables, stage->derived), stage->n_derived, masks, next);
 }
 
-INLINE mask *slot_at(mask *slots, size_t scaled)
+INLINE const void *mask_at(const void *masks, size_t scaled)
 {
-    return (mask *)((char *)slots + scaled * (MASK_BYTES / SLOT_SCALE));
+    return (const char *)masks + opaque(scaled) * (MASK_BYTES / MASK_SCALE);
 }
 
-/* Loads are what limits this loop, so each op takes one. They come in batches, as in walk.c. */
-INLINE void run_ops(const struct split_op *ops, size_t count, const mask *masks, mask *slots)
+/* An op takes one load, as loads are what limits its loops. */
+#define RESULT_OF(op, type, masks)                                                                 \
+    (*(const type *)mask_at(masks, (uint32_t)(op)) & *(const type *)mask_at(masks, (op) >> 32))
+
+INLINE void fill_slots(const uint64_t *ops, size_t count, mask *masks)
 {
     PLAIN_LOOP
-    for (const struct split_op *end = ops + count; ops < end; ops += OP_BATCH) {
-        uint64_t batch[OP_BATCH];
+    for (mask *slot = masks + FIRST_SLOT, *end = slot + count; slot < end;) {
         UNROLLED
-        for (size_t i = 0; i < OP_BATCH; i++)
-            batch[i] = ((const uint64_t *)ops)[i];
+        for (size_t i = 0; i < SLOT_BATCH; i++, ops++)
+            *slot++ = RESULT_OF(*ops, mask, masks);
+    }
+}
+
+/* Going down the exits, `later` gathers the rows that take this exit or a later one. From exit k to
+ * exit k - 1 just bit ctz(k) of the Gray code flips, so `later` is XORed into just one bit of it.
+ * This gives the three low bits, and `later` at every eighth exit. */
+INLINE void gather_exits(const uint64_t *ops, size_t n_batches, const void *masks, span gray[3],
+                         span *eighths)
+{
+    span later = {0};
+    PLAIN_LOOP
+    do {
         UNROLLED
-        for (size_t i = 0; i < OP_BATCH; i++) {
-            struct split_op op;
-            __builtin_memcpy(&op, &batch[i], sizeof op);
-            *slot_at(slots, op.self) =
-                *slot_at(slots, op.high) | (*slot_at(slots, op.low) & masks[op.goes_right]);
+        for (size_t k = EXIT_BATCH; k-- > 0; ops++) {
+            later |= RESULT_OF(*ops, span, masks);
+            if (k)
+                gray[__builtin_ctzl(k)] ^= later;
         }
-    }
+        eighths[--n_batches] = later;
+    } while (n_batches);
 }
 
-/* Going from exit k - 1 to exit k flips bit ctz(k) of the exit's Gray code, so each slot is XORed
- * into just one bit plane. slots[k * PIECES] is exit k's. */
-INLINE void decode_slots(const piece *slots, size_t n_exits, piece bits[8])
+INLINE void store_exits(span gray[8], piece *exits)
 {
-    UNROLLED
-    for (size_t bit = 0; bit < 8; bit++)
-        bits[bit] = (piece){0};
-    PLAIN_LOOP
-    for (size_t first = 0; first < n_exits; first += 8) {
-        UNROLLED
-        for (size_t k = 1; k < 8; k++)
-            bits[__builtin_ctzl(k)] ^= slots[(first + k) * PIECES];
-    }
-    UNROLLED
-    for (size_t bit = 3; bit < 8; bit++) {
-        PLAIN_LOOP
-        for (size_t k = (size_t)1 << bit; k < n_exits; k += (size_t)2 << bit)
-            bits[bit] ^= slots[k * PIECES];
-    }
     UNROLLED
     for (size_t bit = 7; bit > 0; bit--)
-        bits[bit - 1] ^= bits[bit];
+        gray[bit - 1] ^= gray[bit];
+    UNROLLED
+    for (size_t part = 0; part < SPAN_PIECES; part++) {
+        piece bits[8];
+        UNROLLED
+        for (size_t bit = 0; bit < 8; bit++)
+            bits[bit] = ((const piece *)&gray[bit])[part];
+        store_transposed(bits, exits + part);
+    }
+}
+
+/* For a top of at most 2^n_bits exits. With fewer bits the transposition has less to do. */
+INLINE void find_numbered_exits(const uint64_t *ops, size_t n_exits, size_t n_bits,
+                                const void *masks, piece *exits)
+{
+    size_t n_batches = (n_exits + EXIT_BATCH - 1) / EXIT_BATCH;
+    span gray[8] = {{0}}, eighths[MAX_EXITS / EXIT_BATCH];
+    gather_exits(ops, n_batches, masks, gray, eighths);
+    UNROLLED
+    for (size_t bit = 0; bit + 3 < n_bits; bit++) {
+        size_t end = n_bits < 8 ? at_most(n_batches, (size_t)1 << (n_bits - 3)) : n_batches;
+        for (size_t k = (size_t)1 << bit; k < end; k += (size_t)2 << bit)
+            gray[bit + 3] ^= eighths[k];
+    }
+    store_exits(gray, exits);
+}
+
+INLINE void find_symmetric_exits(const uint16_t *levels, size_t n_levels, const mask *masks,
+                                 uint8_t *exits)
+{
+    PLAIN_LOOP
+    for (size_t first = 0; first < n_levels; first += 8, exits += BLOCK_ROWS) {
+        PLAIN_LOOP
+        for (size_t part = 0; part < PIECES; part++) {
+            piece bits[8];
+            UNROLLED
+            for (size_t bit = 0; bit < 8; bit++)
+                bits[bit] = ((const piece *)&masks[levels[first + bit]])[part];
+            store_transposed(bits, (piece *)exits + part);
+        }
+    }
 }
 
 void WITH_WIDTH(find_exits, MASK_BYTES)(const struct block *block, const struct mask_tree *tree,
-                                        const struct split_op *ops, uint8_t *exits)
+                                        uint8_t *exits)
 {
     const struct forest_tables *tables = block->tables;
-    const mask *masks = (const mask *)(block->scratch + tables->scratch.masks);
-    mask *slots = (mask *)(block->scratch + tables->scratch.slots);
+    mask *masks = (mask *)(block->scratch + tables->scratch.masks);
+    const void *ops = table_at(tables, tree->exits);
     size_t n_exits = tree->n_exits;
-    piece bits[8];
     if (can(tables, CAN_MASK_SYMMETRIC) && tree->kind == TOP_SYMMETRIC) {
-        const uint16_t *levels = table_at(tables, tree->extra);
-        PLAIN_LOOP
-        for (size_t first = 0; first < n_exits; first += 8, exits += BLOCK_ROWS) {
-            PLAIN_LOOP
-            for (size_t part = 0; part < PIECES; part++) {
-                UNROLLED
-                for (size_t bit = 0; bit < 8; bit++)
-                    bits[bit] = ((const piece *)&masks[levels[first + bit]])[part];
-                store_transposed(bits, (piece *)exits + part);
-            }
-        }
+        find_symmetric_exits(ops, n_exits, masks, exits);
         return;
     }
-    run_ops(ops, tree->n_ops, masks, slots);
-    const piece *tree_slots = (const piece *)&slots[tree->first_slot - 1];
+    fill_slots(table_at(tables, tree->slots), tree->n_slots, masks);
     PLAIN_LOOP
-    for (size_t part = 0; part < PIECES; part++) {
-        decode_slots(tree_slots + part, n_exits, bits);
-        store_transposed(bits, (piece *)exits + part);
+    for (size_t part = 0; part < PIECES; part += SPAN_PIECES) {
+        if (n_exits <= 32)
+            find_numbered_exits(ops, n_exits, 5, (piece *)masks + part, (piece *)exits + part);
+        else
+            find_numbered_exits(ops, n_exits, 8, (piece *)masks + part, (piece *)exits + part);
     }
 }

@@ -12,15 +12,14 @@ INLINE void make_masks(const struct block *block, const struct stage *stage)
         make_masks_64(block, stage);
 }
 
-INLINE void find_exits(const struct block *block, const struct mask_tree *tree,
-                       const struct split_op *ops, uint8_t *exits)
+INLINE void find_exits(const struct block *block, const struct mask_tree *tree, uint8_t *exits)
 {
     if (block->count <= 16 * 8)
-        find_exits_16(block, tree, ops, exits);
+        find_exits_16(block, tree, exits);
     else if (block->count <= 32 * 8)
-        find_exits_32(block, tree, ops, exits);
+        find_exits_32(block, tree, exits);
     else
-        find_exits_64(block, tree, ops, exits);
+        find_exits_64(block, tree, exits);
 }
 
 /* The general path, for any kind of tree and leaf. */
@@ -32,7 +31,7 @@ static void add_exits(const struct block *block, size_t index, const struct mask
     uint32_t first_leaf = ((const uint32_t *)table_at(tables, tables->first_leaves))[index];
     size_t count = block->count;
     if (can(tables, CAN_MASK_DEEP) && tree->kind == TOP_PARTIAL) {
-        const uint32_t *below = table_at(tables, tree->extra);
+        const uint32_t *below = table_at(tables, tree->below);
         PLAIN_LOOP
         for (size_t row = 0; row < count; row++)
             leaves[row] = below[exits[row]];
@@ -56,14 +55,12 @@ void mask_block(const struct block *block)
     for (const struct stage *end = stage + tables->n_stages; stage < end; stage++) {
         make_masks(block, stage);
         const struct run *runs = table_at(tables, stage->runs);
-        const struct split_op *ops = table_at(tables, stage->ops);
         for (const struct run *run = runs; run < runs + stage->n_runs; run++) {
             bool together = run->most_leaves && !block->leaf_ids;
             PLAIN_LOOP
             for (size_t i = 0; i < run->n_trees; i++) {
                 const struct mask_tree *tree = &trees[first + i];
-                find_exits(block, tree, ops, together ? exits + i * BLOCK_ROWS : exits);
-                ops += tree->n_ops;
+                find_exits(block, tree, together ? exits + i * BLOCK_ROWS : exits);
                 if (!together)
                     add_exits(block, first + i, tree, exits);
             }

@@ -161,8 +161,8 @@ class Model:
     def _margins(self, base_margin: Any, count: int) -> NDArray[np.float64]:
         if not self._facts["traits"] & TRAIT_BASE_MARGIN:
             raise ValueError(
-                "base_margin: the model is not a boosted forest, or an earlier fatmodel packed it "
-                "and it must be packed again"
+                "base_margin: the model is not a boosted forest; or it must be packed again, as it "
+                "is XGBoost's and has a tolerance, or an earlier fatmodel packed it"
             )
         margins = np.require(base_margin, np.float64, ["C", "A", "E"])
         shape = count, self._facts["widths"][PREDICT_RAW]

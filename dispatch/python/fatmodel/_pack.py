@@ -91,6 +91,7 @@ def pack(
     signature: str | os.PathLike[str] | None = None,
     example_rows: Any = None,
     contributions: bool = False,
+    tolerance: float | None = None,
     metadata: Mapping[str, str | float] | None = None,
     stamp: str | int | None = None,
     check: Check | list[Check] | None = None,
@@ -109,7 +110,8 @@ def pack(
     `relaxed` lets processors without FMA run faster, but give other last bits. `signature` is
     the file that describes a model in LLVM IR. `example_rows` is a few rows of the training
     frame, which show labels that a saved forest lacks, and a pipeline's float32 columns.
-    `contributions` lets a forest answer `predict(X, pred_contrib=True)`.
+    `contributions` lets a forest answer `predict(X, pred_contrib=True)`. `tolerance` lets its
+    raw scores differ from the exact ones by that much, which is faster.
 
     `metadata` and `stamp` are kept as text, for `Model.metadata`. `check` is (inputs, expected), a
     folder of .npy files, or a list of those: the archive must give these answers within `rtol`
@@ -132,6 +134,7 @@ def pack(
         signature=signature,
         example_rows=example_rows,
         contributions=contributions,
+        tolerance=tolerance,
         check=check,
     )
     return Path(out)
@@ -171,6 +174,7 @@ def _compile(
     signature: str | os.PathLike[str] | None = None,
     example_rows: Any = None,
     contributions: bool = False,
+    tolerance: float | None = None,
     check: Check | list[Check] | None = None,
 ) -> None:
     if shapes is not None and example_args is None and not is_torch_model(model_or_path):
@@ -178,6 +182,8 @@ def _compile(
     flags = ["--relaxed"] if relaxed else []
     if contributions:
         flags.append("--contributions")
+    if tolerance is not None:
+        flags.append(f"--tolerance={tolerance}")
     if signature is not None:
         flags += ["--signature", os.fspath(signature)]
 

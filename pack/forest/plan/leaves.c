@@ -111,6 +111,8 @@ void plan_leaves(struct planner *planner)
     if (forest->n_outputs >= MOST_CHAINS && planner->header.trees_an_output &&
         planner->header.trees_an_output <= BLOCK_ROWS / MOST_CHAINS)
         planner->header.abilities |= CAN_ADD_SIDE_BY_SIDE;
+    if (forest->leaf_step)
+        planner->header.abilities |= CAN_REGROUP;
     if (forest->n_outputs > 1)
         planner->header.abilities |= CAN_MANY_OUTPUTS;
     if (planner->flat.has_vector_leaves)

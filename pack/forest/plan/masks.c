@@ -1,6 +1,4 @@
 /* The tables of the mask kernel: stages, their runs, and each tree's ops. */
-#include <stdlib.h>
-
 #include "pack/forest/plan/stage_masks.h"
 #include "pack/forest/plan/top.h"
 
@@ -19,9 +17,10 @@ _Static_assert(FIRST_MASK + STAGE_MASKS + MOST_MASKS_A_TREE <= UINT16_MAX, "mask
 
 static const struct top_limits top_limits = {MAX_EXITS, true, MOST_MASKS_A_TREE, most_masks_of};
 
-struct ranked_op {
-    struct split_op op;
-    uint32_t rank;
+/* An op of the group in hand. Slots get their places when it ends. */
+struct group_op {
+    uint32_t earlier, turn; /* a mask; `earlier` may be FIRST_SLOT + the index of a slot's op */
+    uint32_t n_turns;       /* that it ANDs */
 };
 
 struct mask_plan {
@@ -29,67 +28,85 @@ struct mask_plan {
     struct stage_masks masks;
     struct mask_tree *trees;
     struct mask_cost cost;
-    struct buffer runs, ops; /* of the stage in hand */
+    struct buffer runs; /* of the stage in hand */
 
-    /* The group: trees whose ops are interleaved, to hide the delay from a store to its load. */
+    /* The group: trees whose slots are filled together, to hide the delay from a store to its load.
+     */
     struct mask_tree *leader;
-    struct ranked_op group[MAX_SLOTS];
-    size_t group_slots;
+    struct group_op slots[MAX_SLOTS];
+    size_t n_slots;
+    struct buffer exits; /* struct mask_op, not yet scaled */
 };
 
-static int compare_ranks(const void *a, const void *b)
+static struct mask_op placed_op(const uint16_t *places, uint32_t earlier, uint32_t turn)
 {
-    uint32_t x = ((const struct ranked_op *)a)->rank, y = ((const struct ranked_op *)b)->rank;
-    return (x > y) - (x < y);
+    if (earlier >= FIRST_SLOT && earlier < FIRST_MASK)
+        earlier = FIRST_SLOT + places[earlier - FIRST_SLOT];
+    return (struct mask_op){earlier * MASK_SCALE, turn * MASK_SCALE};
 }
 
-static void end_group(struct mask_plan *plan)
+/* Slots of fewer turns come first, so each follows the one that it reads, and seldom closely. */
+static void end_group(struct mask_plan *plan, struct mask_tree *end)
 {
-    if (!plan->leader)
-        return;
-    qsort(plan->group, plan->group_slots, sizeof *plan->group, compare_ranks);
-    while (plan->group_slots % OP_BATCH)
-        plan->group[plan->group_slots++].op =
-            (struct split_op){.self = (MAX_SLOTS - 1) * SLOT_SCALE};
-    for (size_t i = 0; i < plan->group_slots; i++)
-        buffer_add(&plan->ops, &plan->group[i].op, sizeof(struct split_op));
-    plan->leader->n_ops = (uint16_t)plan->group_slots;
+    struct mask_op ops[MAX_SLOTS] = {{0}};
+    uint16_t places[MAX_SLOTS], next = 0;
+    for (uint32_t n_turns = 2; next < plan->n_slots; n_turns++)
+        for (size_t i = 0; i < plan->n_slots; i++)
+            if (plan->slots[i].n_turns == n_turns) {
+                places[i] = next;
+                ops[next++] = placed_op(places, plan->slots[i].earlier, plan->slots[i].turn);
+            }
+    size_t n_slots = round_up(plan->n_slots, SLOT_BATCH);
+    plan->leader->n_slots = (uint32_t)n_slots;
+    plan->leader->slots = put_table(plan->planner, ops, n_slots * sizeof *ops);
+
+    struct mask_op *exits = (struct mask_op *)plan->exits.bytes;
+    for (size_t i = 0; i < plan->exits.size / sizeof *exits; i++)
+        exits[i] = placed_op(places, exits[i].earlier, exits[i].turn);
+    uint32_t start = put_buffer(plan->planner, &plan->exits);
+    for (struct mask_tree *tree = plan->leader; tree < end; tree++)
+        tree->exits += tree->kind == TOP_SYMMETRIC ? 0 : start;
     plan->leader = NULL;
-    plan->group_slots = 0;
+    plan->n_slots = 0;
 }
 
-static uint16_t scaled_slot(const struct mask_tree *tree, size_t exit)
+/* A mask that holds the result of `op`. Trees often start alike, and then share slots. */
+static uint32_t mask_of(struct mask_plan *plan, struct group_op op)
 {
-    if (exit == 0)
-        return SLOT_ALL * SLOT_SCALE;
-    if (exit == tree->n_exits)
-        return SLOT_NONE * SLOT_SCALE;
-    return (uint16_t)((tree->first_slot + exit - 1) * SLOT_SCALE);
+    if (op.n_turns < 2)
+        return op.turn;
+    size_t i = 0;
+    while (i < plan->n_slots &&
+           (plan->slots[i].earlier != op.earlier || plan->slots[i].turn != op.turn))
+        i++;
+    if (i == plan->n_slots)
+        plan->slots[plan->n_slots++] = op;
+    return (uint32_t)(FIRST_SLOT + i);
 }
 
 static void add_ops(struct mask_plan *plan, const struct top *top, struct mask_tree *tree)
 {
-    size_t n_slots = top->n_splits | 7;
-    if (plan->group_slots + n_slots > GROUP_SLOTS)
-        end_group(plan);
+    if (plan->leader && plan->n_slots + top->n_splits > GROUP_SLOTS)
+        end_group(plan, tree);
     if (!plan->leader)
         plan->leader = tree;
+    /* Parents come first. Exits past the last are open to no row. */
+    struct group_op ops[MAX_EXITS] = {{MASK_ALL, MASK_ALL, 0}};
+    for (const struct top_split *split = top->splits; split < top->splits + top->n_splits; split++)
+        ops[split->middle] = (struct group_op){mask_of(plan, ops[split->low]),
+                                               plan->masks.condition_mask[split->condition],
+                                               ops[split->low].n_turns + 1};
     tree->n_exits = (uint16_t)(top->n_splits + 1);
-    tree->first_slot = (uint16_t)(FIRST_SLOT + plan->group_slots);
-    for (size_t i = 0; i < n_slots; i++) {
-        /* Slots past the last exit are cleared: no row gets there. */
-        struct ranked_op ranked = {.op.self = (uint16_t)((tree->first_slot + i) * SLOT_SCALE)};
-        if (i < top->n_splits) {
-            const struct top_split *split = &top->splits[i];
-            ranked.op = (struct split_op){
-                scaled_slot(tree, split->middle), scaled_slot(tree, split->low),
-                scaled_slot(tree, split->high), plan->masks.condition_mask[split->condition]};
-            ranked.rank = (uint32_t)split->depth << 16;
-        }
-        ranked.rank |= ranked.op.self;
-        plan->group[plan->group_slots++] = ranked;
-    }
-    plan->cost.per_block += BLOCK_SLOT_CYCLES * (double)n_slots;
+    tree->exits = (uint32_t)plan->exits.size;
+    size_t n_ops = round_up(tree->n_exits, EXIT_BATCH);
+    for (size_t exit = n_ops; exit-- > 0;)
+        BUFFER_ADD(&plan->exits, struct mask_op, ops[exit].earlier, ops[exit].turn);
+    plan->cost.per_block += BLOCK_SLOT_CYCLES * (double)n_ops;
+}
+
+static size_t longest_run(const struct mask_plan *plan)
+{
+    return plan->planner->header.abilities & CAN_REGROUP ? FIXED_RUN_TREES : RUN_TREES;
 }
 
 static void add_to_run(struct mask_plan *plan, size_t index, bool takes_general_path)
@@ -98,10 +115,10 @@ static void add_to_run(struct mask_plan *plan, size_t index, bool takes_general_
     uint16_t leaves = takes_general_path ? 0 : (uint16_t)tree->n_leaves;
     struct run *last =
         plan->runs.size ? (struct run *)(plan->runs.bytes + plan->runs.size) - 1 : NULL;
-    if (!last || !leaves || !last->most_leaves || last->n_trees == RUN_TREES ||
+    if (!last || !leaves || !last->most_leaves || last->n_trees >= longest_run(plan) ||
         tree[-1].source->first_output != tree->source->first_output ||
         tree->first_leaf + leaves - tree[-last->n_trees].first_leaf > RUN_LEAVES) {
-        BUFFER_ADD(&plan->runs, struct run, 1, leaves);
+        BUFFER_ADD(&plan->runs, struct run, .n_trees = 1, .most_leaves = leaves);
         return;
     }
     last->n_trees++;
@@ -122,13 +139,13 @@ static void add_tree(struct mask_plan *plan, size_t index)
             levels[top.n_splits - 1 - level] =
                 plan->masks.condition_mask[top.splits[level].condition];
         tree->n_exits = (uint16_t)top.n_splits;
-        tree->extra = put_table(planner, levels, (top.n_splits + 7) / 8 * 8 * sizeof *levels);
+        tree->exits = put_table(planner, levels, (top.n_splits + 7) / 8 * 8 * sizeof *levels);
         planner->header.abilities |= CAN_MASK_SYMMETRIC;
     } else {
         add_ops(plan, &top, tree);
     }
     if (top.kind == TOP_PARTIAL) {
-        tree->extra = put_table(planner, top.exits, tree->n_exits * sizeof *top.exits);
+        tree->below = put_table(planner, top.exits, tree->n_exits * sizeof *top.exits);
         planner->header.abilities |= CAN_MASK_DEEP;
     }
     add_to_run(plan, index,
@@ -152,10 +169,14 @@ static size_t plan_stage(struct mask_plan *plan, size_t first, struct stage *sta
     stage_masks_finish(plan->planner, &plan->masks, stage, &plan->cost);
     for (size_t i = first; i < end; i++)
         add_tree(plan, i);
-    end_group(plan);
+    if (plan->leader)
+        end_group(plan, plan->trees + end);
     stage->n_runs = (uint32_t)(plan->runs.size / sizeof(struct run));
+    struct run *run = (struct run *)plan->runs.bytes;
+    for (size_t i = 0; flat->source->leaf_step && i < stage->n_runs; first += run[i++].n_trees)
+        if (run[i].most_leaves && run[i].most_leaves <= MOST_FIXED_LEAVES)
+            run[i].fixed = plan_digits(plan->planner, first, run[i]);
     stage->runs = put_buffer(plan->planner, &plan->runs);
-    stage->ops = put_buffer(plan->planner, &plan->ops);
     return end;
 }
 

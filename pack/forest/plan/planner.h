@@ -84,6 +84,8 @@ struct scan_choice choose_scan(struct planner *planner);
 void plan_scan(struct planner *planner, struct scan_choice choice);
 
 struct mask_cost plan_masks(struct planner *planner);
+/* Writes a struct fixed_run, and gives its offset. */
+uint32_t plan_digits(struct planner *planner, size_t first_tree, struct run run);
 
 /* Comes first, as its header follows the forest's. Sets the plan's `contributions`, and the scratch
  * that they need. Fails only past a limit. */
