@@ -7,9 +7,9 @@ from pathlib import Path
 from statistics import geometric_mean
 
 from harness.chart import chart
-from harness.results import Run
+from harness.results import TOLERANCE, Run
 from harness.tables import report
-from harness.targets import times_lleaves
+from harness.targets import rounded_times_lleaves, times_lleaves
 
 ROOT = Path(__file__).resolve().parent.parent
 
@@ -25,12 +25,15 @@ def replace_section(page: Path, name: str, content: str) -> None:
 
 
 def headline(run: Run) -> str:
-    best, baseline = run.host_variants[-1], run.host_variants[0]
-    ratios = times_lleaves(run, best)
+    best = run.host_variants[-1]
+    means = {v: geometric_mean(times_lleaves(run, v)) for v in run.host_variants}
+    others = [f"{v} {means[v]:.1f} times" for v in reversed(run.host_variants[:-1])]
     sentence = (
-        f"On {len(ratios)} LightGBM models in large batches, the {best} variant is "
-        f"{geometric_mean(ratios):.1f} times as fast as lleaves compiled for the same CPU, and "
-        f"the {baseline} variant {geometric_mean(times_lleaves(run, baseline)):.1f} times "
+        f"On {len(times_lleaves(run, best))} LightGBM models in large batches, the {best} variant "
+        f"is {means[best]:.1f} times as fast as lleaves compiled for the same CPU, and "
+        f"{geometric_mean(rounded_times_lleaves(run, best)):.1f} times if raw scores "
+        f"[may be off](docs/forests.md#trading-digits-for-speed) by {TOLERANCE}. Of the others, "
+        f"the exact figures are {', '.join(others)} "
         "(geometric means; [method and tables](docs/performance.md))."
     )
     image = "![Prediction speed of fatmodel and its peers](docs/forests.svg)"

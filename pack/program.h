@@ -43,7 +43,7 @@ struct program {
     size_t scratch_size;
     struct probe probe;
     const char *error_bound; /* with --tolerance: a number, which no raw score moves by more than */
-    bool same_bits; /* every variant gives the same bits */
+    bool same_bits;          /* every variant gives the same bits */
     /* Variants with equal has_fma give the same bits, and emit takes either value for any target.
      */
     bool only_fma_differs;

@@ -1,15 +1,15 @@
 """Measures one model: loads the peers, packs, checks every answer, then times."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from harness.cache import Cache
 from harness.cases import Case, Rows
-from harness.ours import Fatmodel, row_by_row_name
+from harness.ours import Archive, Fatmodel, raw_scores, row_by_row_name
 from harness.peers import LLEAVES_DEFAULT_BLOCK, PEERS, compile_lleaves
-from harness.results import Result
+from harness.results import TOLERANCE, Result
 from harness.timing import Predictor, race
 
 # A peer that rounds thresholds to float32 sends a few rows down another branch.
@@ -70,16 +70,19 @@ def check_ours(case: Case, predictors: Sequence[Predictor], expected: Rows) -> N
     tolerance = 1e-12 if case.library == "LightGBM" else 2e-5
     if wrong := share_of_wrong_rows(first, expected, tolerance):
         raise WrongAnswerError(f"{case.name}: {wrong:.3%} of rows differ from {case.library}'s")
+    check_same_bits(case, predictors)
+
+
+def check_same_bits(case: Case, predictors: Sequence[Predictor]) -> None:
+    first = answers(predictors[0], case.rows)
     for predictor in predictors:
         for size in (1, 10, 100, 1000, len(case.rows)):
             if answers(predictor, case.rows[:size]).tobytes() != first[:size].tobytes():
                 raise WrongAnswerError(f"{case.name}: {predictor.name}: other bits at {size} rows")
 
 
-def load_ours(
-    case: Case, settings: Settings, result: Result
-) -> tuple[list[Predictor], list[Predictor]]:
-    """A predictor for each variant from Python, and one that calls it row by row in C."""
+def pack_exact(case: Case, settings: Settings, result: Result) -> tuple[Archive, list[str]]:
+    """The archive, and those of its variants that are timed."""
     fatmodel = settings.fatmodel
     archive = fatmodel.pack(case, settings.variants)
     variants = [v for v in fatmodel.host_variants() if v in (settings.variants or [v])]
@@ -91,26 +94,59 @@ def load_ours(
         result.pack_wall_seconds = archive.wall_seconds
         result.archive_bytes = archive.path.stat().st_size
         result.baseline_archive_bytes = fatmodel.pack(case, variants[:1]).path.stat().st_size
+    return archive, variants
+
+
+def load_ours(
+    case: Case, fatmodel: Fatmodel, archive: Archive, variants: Sequence[str]
+) -> tuple[list[Predictor], list[Predictor]]:
+    """A predictor for each variant from Python, and one that calls it row by row in C."""
     python = [fatmodel.from_python(archive, variant) for variant in variants]
     n_outputs = answers(python[0], case.rows[:1]).shape[1]
     return python, [fatmodel.row_by_row_in_c(archive, variant, n_outputs) for variant in variants]
 
 
+def rounded_name(name: str) -> str:
+    return f"{name}, rounded"
+
+
+def load_rounded(
+    case: Case, fatmodel: Fatmodel, exact: Archive, variants: Sequence[str]
+) -> list[Predictor]:
+    """Both kinds of predictor with a tolerance, or none if the forest stays exact."""
+    archive = fatmodel.pack(case, variants, f"--tolerance={TOLERANCE}")
+    bound = fatmodel.inspect(archive).get("error_bound")
+    if not bound:
+        return []
+    error = np.abs(raw_scores(archive, case.rows) - raw_scores(exact, case.rows)).max()
+    if not error <= bound <= float(TOLERANCE):
+        raise WrongAnswerError(f"{case.name}: off by {error:g}, with a bound of {bound:g}")
+    python, row_by_row = load_ours(case, fatmodel, archive, variants)
+    predictors = [replace(p, name=rounded_name(p.name)) for p in python + row_by_row]
+    check_same_bits(case, predictors)
+    return predictors
+
+
 def measure(case: Case, settings: Settings) -> Result:
     result = Result(case.name, case.library)
     peers, expected = load_peers(case, settings, result)
-    python, row_by_row = load_ours(case, settings, result)
+    archive, variants = pack_exact(case, settings, result)
+    python, row_by_row = load_ours(case, settings.fatmodel, archive, variants)
     check_ours(case, python + row_by_row, expected)
+    rounded = load_rounded(case, settings.fatmodel, archive, variants)
 
     for batch in settings.batches:
-        # The row-by-row loop is compared with the peers' largest batch, so it runs beside that.
-        in_c = row_by_row if batch == max(settings.batches) else []
-        ns = race(peers + python + in_c, case.rows, batch, settings.rounds)
+        # These are compared with the peers' largest batch, so they run beside that.
+        others = row_by_row + rounded if batch == max(settings.batches) else []
+        ns = race(peers + python + others, case.rows, batch, settings.rounds)
         for table, predictors in ((result.peers, peers), (result.variants, python)):
             for predictor in predictors:
                 table.setdefault(predictor.name, {})[str(batch)] = ns[predictor.name]
-        if in_c:
-            result.row_by_row = {name: ns[row_by_row_name(name)] for name in result.variants}
+        if others:
+            result.row_by_row = {v: ns[row_by_row_name(v)] for v in variants}
+        if others and rounded:
+            result.rounded = {v: ns[rounded_name(v)] for v in variants}
+            result.rounded_row_by_row = {v: ns[rounded_name(row_by_row_name(v))] for v in variants}
 
     result.left_out = {k: why for k, why in result.left_out.items() if k not in result.peers}
     if "lleaves" in result.peers:

@@ -44,12 +44,12 @@ class Fatmodel:
         words = [self.build / "fatmodel", *arguments]
         return subprocess.run(words, check=True, stdout=subprocess.PIPE, text=True).stdout
 
-    def pack(self, case: Case, variants: Sequence[str]) -> Archive:
+    def pack(self, case: Case, variants: Sequence[str], *flags: str) -> Archive:
         """No variants means all of them."""
-        path = self.build / "bench" / ".".join([case.name, *variants, "fatm"])
+        path = self.build / "bench" / ".".join([case.name, *variants, *flags, "fatm"])
         only = ["--variants", ",".join(variants)] if variants else []
         cpu, wall = children_cpu_seconds(), time.perf_counter()
-        self.command("pack", case.model, "-o", path, *only)
+        self.command("pack", case.model, "-o", path, *only, *flags)
         return Archive(path, children_cpu_seconds() - cpu, time.perf_counter() - wall)
 
     def host(self) -> Any:
@@ -86,3 +86,9 @@ class Fatmodel:
 
 def row_by_row_name(variant: str) -> str:
     return f"{variant}, a call a row"
+
+
+def raw_scores(archive: Archive, rows: Rows) -> Rows:
+    import fatmodel
+
+    return np.asarray(fatmodel.load(archive.path).predict(rows, raw_score=True, n_jobs=1))

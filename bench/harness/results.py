@@ -4,6 +4,8 @@ import json
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 
+TOLERANCE = "1e-5"
+
 
 @dataclass
 class Result:
@@ -14,6 +16,9 @@ class Result:
     peers: dict[str, dict[str, float]] = field(default_factory=dict)
     variants: dict[str, dict[str, float]] = field(default_factory=dict)  # lowest first
     row_by_row: dict[str, float] = field(default_factory=dict)
+    # Packed with TOLERANCE, by variant: the largest batch, and a call a row. Empty if still exact.
+    rounded: dict[str, float] = field(default_factory=dict)
+    rounded_row_by_row: dict[str, float] = field(default_factory=dict)
     left_out: dict[str, str] = field(default_factory=dict)  # peer: why
     n_trees: int = 0
     scratch_bytes: int = 0

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable, Sequence
 
-from harness.results import Run
+from harness.results import TOLERANCE, Run
 from harness.targets import forest_targets, shape_targets
 
 
@@ -59,6 +59,16 @@ def per_model(run: Run) -> str:
     return table(["Model", *variants, "Scratch, KiB"], rows)
 
 
+def rounded(run: Run) -> str:
+    results = [result for result in run.results if result.rounded]
+    variants = list(results[0].rounded)
+    rows = [
+        [r.name, *map(number, [*r.rounded.values(), r.rounded_row_by_row[r.best_variant]])]
+        for r in results
+    ]
+    return table(["Model", *variants, f"{variants[-1]}, a call a row"], rows)
+
+
 def packing(run: Run) -> str:
     head = ["Model", "Pack, CPU s", "Pack, elapsed s", "lleaves, CPU s"]
     rows = []
@@ -86,6 +96,12 @@ def report(run: Run) -> str:
         "Nanoseconds a row from C, with one `fm_predict_f64` call for each row.",
         per_model(run),
     ]
+    if any(result.rounded for result in run.results):
+        parts += [
+            f"Nanoseconds a row with `--tolerance {TOLERANCE}`, in the largest batch and from C. "
+            "A model that is not\nlisted stays exact.",
+            rounded(run),
+        ]
     if any(result.archive_bytes for result in run.results):
         parts += ["Packing all six variants, beside lleaves compiling for one CPU.", packing(run)]
     left_out = [

@@ -5,12 +5,14 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from statistics import geometric_mean
 
-from harness.results import Result, Run
+from harness.results import TOLERANCE, Result, Run
 
-TIMES_LLEAVES = {"x86-64-v4": 12, "x86-64-v3": 8, "x86-64": 5}
-ROW_BY_ROW_TIMES_LLEAVES = 2.5
+TIMES_LLEAVES = {"x86-64-v4": 16, "x86-64-v3": 11, "x86-64": 5}
+ROUNDED_TIMES_LLEAVES = {"x86-64-v4": 22, "x86-64-v3": 15}
+ROW_BY_ROW_TIMES_LLEAVES, WORST_ROW_BY_ROW_TIMES_LLEAVES = 3, 1.2
 TIMES_OWN_LIBRARY = {"XGBoost": 20, "CatBoost": 2, "ONNX Runtime": 4}
-PACK_TIMES_LLEAVES = 10
+PACK_TIMES_LLEAVES = 20
+CHOSEN_OVER_FASTEST = 1.1
 SLOWER_THAN_VARIANT_BELOW = 1.05
 ARCHIVE_FACTOR, ARCHIVE_ALLOWANCE = 1.5, 384 << 10
 SCRATCH_LIMIT = 16 << 20
@@ -56,14 +58,30 @@ def times_lleaves(run: Run, variant: str) -> list[float]:
     ]
 
 
-def against_lleaves(run: Run) -> Iterator[Verdict]:
-    for variant, floor in TIMES_LLEAVES.items():
-        what = f"{variant} against lleaves, 16,384 rows, geometric mean"
-        verdict = judge(what, mean(times_lleaves(run, variant)), floor)
-        if variant not in run.host_variants:
-            verdict.status = "not runnable on this processor"
-        yield verdict
+def rounded_times_lleaves(run: Run, variant: str) -> list[float]:
+    """A forest that stays exact counts with its exact time."""
+    return [
+        result.peers["lleaves"][FULL_BATCH]
+        / result.rounded.get(variant, result.variants[variant][FULL_BATCH])
+        for result in beside_lleaves(run)
+        if variant in result.variants
+    ]
 
+
+def batches_against_lleaves(run: Run) -> Iterator[Verdict]:
+    for floors, ratios, how in (
+        (TIMES_LLEAVES, times_lleaves, "exact"),
+        (ROUNDED_TIMES_LLEAVES, rounded_times_lleaves, f"within {TOLERANCE}"),
+    ):
+        for variant, floor in floors.items():
+            what = f"{variant}, {how}, against lleaves, 16,384 rows, geometric mean"
+            verdict = judge(what, mean(ratios(run, variant)), floor)
+            if variant not in run.host_variants:
+                verdict.status = "not runnable on this processor"
+            yield verdict
+
+
+def rows_against_lleaves(run: Run) -> Iterator[Verdict]:
     figures = [
         (result.peers["lleaves"][FULL_BATCH] / result.row_by_row[result.best_variant], result.name)
         for result in beside_lleaves(run)
@@ -71,7 +89,12 @@ def against_lleaves(run: Run) -> Iterator[Verdict]:
     what = "One `fm_predict_f64` call a row against lleaves in a batch"
     ratios = [ratio for ratio, _ in figures]
     yield judge(f"{what}, geometric mean", mean(ratios), ROW_BY_ROW_TIMES_LLEAVES)
-    yield judge(f"{what}, worst model", figures, 1)
+    yield judge(f"{what}, worst model", figures, WORST_ROW_BY_ROW_TIMES_LLEAVES)
+    ratios = [
+        r.peers["lleaves"][FULL_BATCH] / (r.rounded_row_by_row or r.row_by_row)[r.best_variant]
+        for r in beside_lleaves(run)
+    ]
+    yield judge(f"{what}, within {TOLERANCE}", mean(ratios), ROW_BY_ROW_TIMES_LLEAVES)
 
 
 def against_own_library(run: Run) -> Iterator[Verdict]:
@@ -103,6 +126,16 @@ def against_variant_below(run: Run) -> Verdict:
     return judge(what, figures, SLOWER_THAN_VARIANT_BELOW, is_floor=False)
 
 
+def against_other_variants(run: Run) -> Verdict:
+    figures = []
+    for r in run.results:
+        in_batch = {variant: ns[run.batches[-1]] for variant, ns in r.variants.items()}
+        for how, ns in (("a batch", in_batch), ("one row", r.row_by_row)):
+            figures.append((ns[r.best_variant] / min(ns.values()), f"{r.name}, {how}"))
+    what = "The chosen variant's time over that of the fastest, worst case"
+    return judge(what, figures, CHOSEN_OVER_FASTEST, is_floor=False)
+
+
 def packing(run: Run) -> Iterator[Verdict]:
     packed = [result for result in run.results if result.archive_bytes]
     compiled = [result for result in packed if result.lleaves_compile_seconds]
@@ -120,8 +153,15 @@ def packing(run: Run) -> Iterator[Verdict]:
 
 
 def forest_targets(run: Run) -> list[Verdict]:
-    everywhere = [against_fastest_peer(run), against_variant_below(run)]
-    return [*against_lleaves(run), *against_own_library(run), *everywhere, *packing(run)]
+    return [
+        *batches_against_lleaves(run),
+        *rows_against_lleaves(run),
+        *against_own_library(run),
+        against_fastest_peer(run),
+        against_variant_below(run),
+        against_other_variants(run),
+        *packing(run),
+    ]
 
 
 def shape_targets(run: Run) -> list[Verdict]:

@@ -30,8 +30,9 @@ bool margins_read(struct margins *margins, const fm_model *model)
     if (!margins->path)
         return true;
     if (!(fm_traits(model) & FM_TRAIT_BASE_MARGIN)) {
-        cli_error("--base-margin: the model is not a boosted forest; or it must be packed again, as it "
-"is XGBoost's and has a tolerance, or an earlier fatmodel packed it");
+        cli_error(
+            "--base-margin: the model is not a boosted forest; or it must be packed again, as it "
+            "is XGBoost's and has a tolerance, or an earlier fatmodel packed it");
         return false;
     }
     struct npy_array array;

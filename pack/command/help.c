@@ -8,7 +8,7 @@
     "  --dim NAME=N       fix a symbolic size; may be repeated\n"                                  \
     "  --dim NAME=MIN..MAX  let it vary within these bounds\n"                                     \
     "  --iterations N     keep a boosted forest's first N rounds; also `all` and `best`\n"         \
-    "  --tolerance T      let a forest's raw scores differ from the exact ones by T: faster\n" \
+    "  --tolerance T      let a forest's raw scores differ from the exact ones by T: faster\n"     \
     "  --contributions    let a forest also give each feature's SHAP contribution\n"               \
     "  --signature FILE   the JSON signature of LLVM IR (default: MODEL with .json)\n"             \
     "  --example-rows CSV training rows, which show where LightGBM's categories belong\n"          \

@@ -14,7 +14,7 @@ static bool is_reserved(const char *key)
 {
     return strstr(key, "source_sha256") == key || !strcmp(key, "signature_sha256") ||
            !strcmp(key, "fatmodel_version") || !strcmp(key, "pack_options") ||
- !strcmp(key, "error_bound");
+           !strcmp(key, "error_bound");
 }
 
 bool add_user_entry(const char *key, const char *value, struct request *request)

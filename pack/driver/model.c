@@ -28,7 +28,7 @@ static const char *file_to_read(const struct source *source)
 }
 
 static bool check_options_apply(const struct source *source, const struct build_options *options,
- enum model_format format)
+                                enum model_format format)
 {
     if (!format_is_forest(format) && format != FORMAT_PIPELINE &&
         source->iterations != ITERATIONS_ALL)
@@ -60,8 +60,9 @@ static bool program_of_forest(const struct source *source, const struct forest *
     if (!forest_program(forest, options, source->arena, program, source->error))
         return false;
     program->error_bound = arena_format(source->arena, ERROR_BOUND_FORMAT, fixed.bound);
-    bool is_described = program->error_bound &&
-                        (fixed.obstacle || add_fact(program, "fixed_point_bits", (uint64_t)fixed.bits, source->arena));
+    bool is_described =
+        program->error_bound && (fixed.obstacle || add_fact(program, "fixed_point_bits",
+                                                            (uint64_t)fixed.bits, source->arena));
     return is_described || fail_memory(source->error);
 }
 

@@ -59,7 +59,8 @@ static void put_opening(const struct header *h)
         h->plan->program->same_bits ? "have the same bits on every target"
                                     : "may differ in their last bits from one target to another");
     if (h->plan->program->error_bound)
-        put(h, " * Its raw scores are within %s of the exact ones.\n", h->plan->program->error_bound);
+        put(h, " * Its raw scores are within %s of the exact ones.\n",
+            h->plan->program->error_bound);
     put(h,
         " * A call allocates nothing. Threads may call at once, each with scratch of its own.\n"
         " * Each int result is 0 on success, %d for a bad argument, %d for no scratch, and %d for\n"

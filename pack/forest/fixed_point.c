@@ -66,7 +66,8 @@ static double add_tree(const struct forest *forest, const struct tree *tree, dou
         double value = in_sum_type(forest, *node->values);
         low = fmin(low, value);
         high = fmax(high, value);
-        shift = isfinite(value) ? fmax(shift, fabs(nearest_multiple(value, step) - value)) : INFINITY;
+        shift =
+            isfinite(value) ? fmax(shift, fabs(nearest_multiple(value, step) - value)) : INFINITY;
     }
     total->low += low;
     total->high += high;
@@ -79,7 +80,8 @@ static double add_tree(const struct forest *forest, const struct tree *tree, dou
 /* Dividing, scaling and adding the bias each round once, in the exact forest and in this one. */
 static double raw_bound(const struct forest *forest, int32_t output, const struct total *total)
 {
-    double factor = fabs(in_sum_type(forest, forest->scale) / in_sum_type(forest, forest->raw_divisor));
+    double factor =
+        fabs(in_sum_type(forest, forest->scale) / in_sum_type(forest, forest->raw_divisor));
     int n_steps = (forest->raw_divisor != 1) + (forest->scale != 1) + (forest->bias != NULL);
     double largest = (total->magnitude + total->noise) * factor +
                      (forest->bias ? fabs(forest->bias[output]) : 0) + FLT_MIN;
@@ -141,7 +143,8 @@ static bool round_tree(const struct forest *forest, struct tree *tree, struct ar
 static bool round_forest(struct forest *forest, double step, struct arena *arena)
 {
     double *initial = arena_array(arena, (size_t)forest->n_outputs, sizeof *initial);
-    forest->trees = arena_copy(arena, forest->trees, (size_t)forest->n_trees, sizeof *forest->trees);
+    forest->trees =
+        arena_copy(arena, forest->trees, (size_t)forest->n_trees, sizeof *forest->trees);
     if (!initial || !forest->trees)
         return false;
     for (int32_t i = 0; i < forest->n_outputs; i++)
@@ -167,7 +170,8 @@ bool round_to_fixed_point(struct forest *forest, double tolerance, struct arena 
     if (!totals)
         return false;
     enum verdict verdict = TOO_COARSE;
-    for (int power = MOST_STEP_EXPONENT; verdict == TOO_COARSE && power >= -MOST_STEP_EXPONENT; power--)
+    for (int power = MOST_STEP_EXPONENT; verdict == TOO_COARSE && power >= -MOST_STEP_EXPONENT;
+         power--)
         if ((verdict = try_step(forest, ldexp(1, power), tolerance, totals, result)) == FITS)
             return round_forest(forest, ldexp(1, power), arena);
     *result = (struct fixed_point){

@@ -7,11 +7,15 @@
 #include "pack/forest/embed.h"
 #include "pack/forest/probe.h"
 #include "pack/forest/reference.h"
+#include "pack/forest/straight.h"
 #include "variants/contributions/layout.h"
 #include "variants/entry/body.h"
 #include "variants/forest/layout.h"
 
 enum { PROBE_BYTES = 32 << 10, SMALL_PROBE_BYTES = 1 << 10 };
+/* Each variant with such code adds to the time of packing, so it is for those where it was timed.
+ */
+enum { LEAST_STRAIGHT_VECTOR_BYTES = 32 };
 
 /* What a program points to. */
 struct forest_parts {
@@ -48,6 +52,11 @@ static LLVMModuleRef emit_forest(const struct program *program, const struct tar
         LLVMDisposeModule(module);
         return NULL;
     }
+    bool is_straight =
+        plan->n_straight_trees && target->vector_bytes >= LEAST_STRAIGHT_VECTOR_BYTES;
+    if (is_straight)
+        emit_straight_exits(module, plan, target->vector_bytes);
+    set_constant(module, FOREST_STRAIGHT_SYMBOL, is_straight);
     set_constant(module, FOREST_ABILITIES_SYMBOL, plan->abilities);
     set_constant(module, FOREST_TRANSFORMS_SYMBOL, plan->transforms);
     const char *body = plan->contributions ? CONTRIBUTIONS_KERNEL_SYMBOL : FOREST_KERNEL_SYMBOL;

@@ -24,6 +24,7 @@ def test_a_short_run_is_saved_and_drawn(run, root, build, tmp_path):
     assert "| delivery |" in printed
     result = Run.load(saved).results[0]
     assert list(result.peers["LightGBM"]) == list(result.variants["x86-64"]) == ["1", "100"]
+    assert list(result.rounded) == list(result.rounded_row_by_row) == ["x86-64"]
     assert "fatmodel x86-64" in ElementTree.fromstring(chart(Run.load(saved))).itertext()
 
 
@@ -34,20 +35,24 @@ def test_targets_are_met_missed_or_not_runnable():
     def result(name, lleaves):
         variants = {"x86-64": {"16384": 100}, "x86-64-v3": {"16384": 110}}
         peers = {"lleaves": {"16384": lleaves}}
-        return Result(name, "LightGBM", peers, variants, {"x86-64-v3": 400})
+        return Result(name, "LightGBM", peers, variants, {"x86-64-v3": 400}, {"x86-64-v3": 30})
 
     results = [result("a", 300), result("b", 1200)]
     run = Run("forests", "", ["x86-64", "x86-64-v3"], ["16384"], 1, {}, results)
     verdicts = [(verdict.measured, verdict.status) for verdict in forest_targets(run)]
-    assert verdicts[:6] == [
+    assert verdicts[:9] == [
         ("", "not runnable on this processor"),
         ("5.45x", "missed"),
         ("6.00x", "met"),
+        ("", "not runnable on this processor"),
+        ("20.00x", "met"),
         ("1.50x", "missed"),
         ("0.75x (a)", "missed in 1 of 2"),
+        ("1.50x", "missed"),
         ("", "not run"),
     ]
     assert ("1.10x (b, batch 16384, x86-64-v3)", "missed in 2 of 2") in verdicts
+    assert ("1.10x (b, a batch)", "met") in verdicts
 
 
 def test_one_wrong_row_stops_the_run(root):

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "pack/driver/variants.h"
+#include "pack/forest/fixed_point.h"
 #include "pack/forest/program.h"
 #include "pack/forest/reference.h"
 #include "tests/support/guarded.h"
@@ -267,22 +268,84 @@ TEST(every_tail_length)
     }
 }
 
+/* Tolerances from 2^-3 to 2^-36 give leaves of one to six byte digits. */
+TEST(leaves_in_fixed_point)
+{
+    static const struct forest_shape fixed[] = {
+        {"long runs", 150, 31, 7, 1, .n_thresholds = 40},
+        {"classes", 90, 64, 9, 3, .n_thresholds = 9, .n_categories = 5},
+        {"too wide for digits", 12, 100, 5, 1, .n_thresholds = 30},
+        {"symmetric", 70, 64, 6, 1, .n_thresholds = 30, .symmetric = true},
+    };
+    struct random random = {test_seed()};
+    for (int i = 0; i < 12; i++) {
+        struct sample sample = {.name = fixed[i % 4].name, .floats = random_below(&random, 2)};
+        struct forest *forest = &sample.forest;
+        *forest = random_forest(&fixed[i % 4], &random, &sample.arena);
+        forest->aggregate = AGGREGATE_SUM;
+        forest->initial = forest->bias = NULL;
+        forest->sums_in_float = i < 3;
+        struct fixed_point result;
+        REQUIRE(round_to_fixed_point(forest, ldexp(1, -3 * (i + 1)), &sample.arena, &result) &&
+                    !result.obstacle,
+                "%s stays exact, seed %" PRIu64, sample.name, test_seed());
+        add_rows(&sample, &random);
+        for (size_t plan = 0; plan < N_PLANS; plan++)
+            check_plan(&sample, &plans[plan], check_some_lengths);
+        arena_release(&sample.arena);
+    }
+}
+
+/* Returns how many trees have straight-line code. */
+static size_t check_specialised(struct sample *sample, variant_set variants)
+{
+    struct program program;
+    struct error error;
+    struct bytes archive;
+    bool is_packed = forest_program(&sample->forest, &(struct build_options){0}, &sample->arena,
+                                    &program, &error) &&
+                     pack_program(&program, &(struct pack_options){.variants = variants},
+                                  &sample->arena, &archive, &error);
+    CHECK(is_packed, "%s: %s", sample->name, error.message);
+    if (!is_packed)
+        return 0;
+    check_variants(sample, &program, archive, variants, check_some_lengths);
+    return ((const struct forest_plan *)program.plan)->n_straight_trees;
+}
+
 TEST(code_that_is_specialised_to_the_forest)
 {
     struct random random = {test_seed() + 1};
     variant_set best = (variant_set)1 << (31 - __builtin_clz(variants_to_test()));
     for (size_t i = 0; i < N_SHAPES; i++) {
         struct sample sample;
-        struct program program;
-        struct error error;
-        struct bytes archive;
         make_sample(&sample, &shapes[i], &random);
-        REQUIRE(forest_program(&sample.forest, &(struct build_options){0}, &sample.arena, &program,
-                               &error) &&
-                    pack_program(&program, &(struct pack_options){.variants = best}, &sample.arena,
-                                 &archive, &error),
-                "%s: %s", sample.name, error.message);
-        check_variants(&sample, &program, archive, best, check_some_lengths);
+        check_specialised(&sample, best);
         arena_release(&sample.arena);
     }
+}
+
+TEST(straight_code_for_every_kind_of_top)
+{
+    static const struct forest_shape kinds[] = {
+        {"widest", 4, MAX_EXITS, 6, 2, .n_thresholds = 300, .n_categories = 9},
+        {"chains", 4, 70, 6, 2, .n_thresholds = 30, .chains = true},
+        {"symmetric", 6, MAX_EXITS, 6, 2, .n_thresholds = 30, .symmetric = true},
+        {"stumps and single leaves", 10, 2, 6, 2, .n_thresholds = 30},
+    };
+    struct random random = {test_seed()};
+    struct sample sample = {.name = "straight code"};
+    struct tree trees[24];
+    int32_t n_trees = 0;
+    for (size_t i = 0; i < sizeof kinds / sizeof *kinds; i++) {
+        sample.forest = random_forest(&kinds[i], &random, &sample.arena);
+        for (int32_t j = 0; j < kinds[i].n_trees; j++)
+            trees[n_trees++] = sample.forest.trees[j];
+    }
+    sample.forest.trees = trees;
+    sample.forest.n_trees = n_trees;
+    sample.forest.sums_in_float = false;
+    add_rows(&sample, &random);
+    CU_ASSERT_EQUAL(check_specialised(&sample, variants_to_test()), (size_t)n_trees);
+    arena_release(&sample.arena);
 }

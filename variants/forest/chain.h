@@ -6,16 +6,16 @@
 #include "variants/forest/kernels.h"
 
 #define DEFINE_ADD_CHAIN(sum)                                                                      \
-    INLINE void add_chain_##sum(sum total[], const sum *values, const uint32_t *leaves, \
-                                size_t count, bool regroups) \
-    { \
-        sum chain = *total; \
-        PLAIN_LOOP \
-        for (; count >= 4; count -= 4, leaves += 4) { \
-            sum a = values[leaves[0]], b = values[leaves[1]]; \
-            sum c = values[leaves[2]], d = values[leaves[3]]; \
-            chain = regroups ? chain + ((a + b) + (c + d)) : chain + a + b + c + d; \
-        } \
+    INLINE void add_chain_##sum(sum total[], const sum *values, const uint32_t *leaves,            \
+                                size_t count, bool regroups)                                       \
+    {                                                                                              \
+        sum chain = *total;                                                                        \
+        PLAIN_LOOP                                                                                 \
+        for (; count >= 4; count -= 4, leaves += 4) {                                              \
+            sum a = values[leaves[0]], b = values[leaves[1]];                                      \
+            sum c = values[leaves[2]], d = values[leaves[3]];                                      \
+            chain = regroups ? chain + ((a + b) + (c + d)) : chain + a + b + c + d;                \
+        }                                                                                          \
         PLAIN_LOOP                                                                                 \
         for (size_t i = 0; i < count; i++)                                                         \
             chain += values[leaves[i]];                                                            \
@@ -107,7 +107,8 @@ INLINE void add_row_leaves(const struct block *block, size_t row, size_t first_t
         } else if (sums_in_float(tables))
             add_chain_float((float *)block->totals + place, values, leaves + done, count, regroups);
         else
-            add_chain_double((double *)block->totals + place, values, leaves + done, count, regroups);
+            add_chain_double((double *)block->totals + place, values, leaves + done, count,
+                             regroups);
     }
 }
 

@@ -78,6 +78,9 @@ enum ability {
 #define FOREST_ABILITIES_SYMBOL "forest_abilities"
 /* A second such constant has a bit for each enum transform_kind that the forest needs. */
 #define FOREST_TRANSFORMS_SYMBOL "forest_transforms"
+/* A third says that the packer has written this function for the forest: see mask_steps.h. */
+#define FOREST_STRAIGHT_SYMBOL "forest_has_straight_exits"
+#define STRAIGHT_EXITS_SYMBOL "forest_straight_exits"
 
 /* Turns one feature's value into its bin: the number of cuts below it. A monotonic function of the
  * value picks a bucket, which leaves so few cuts that `first_step` is usually 1. */
@@ -302,7 +305,7 @@ struct forest_tables {
     struct {
         uint32_t totals, leaves, queues, row_bins, masks, bins, exits;
         uint32_t features, labels, keys, invalid; /* with CAN_DERIVE */
-        uint32_t unused;
+        uint32_t padding;
     } scratch;
 };
 

@@ -12,8 +12,8 @@ typedef VECTOR(uint32_t, SCAN_PIECE_BYTES / 2) sum_pairs;
 
 /* Each 16-bit lane has the digits of two rows. The odd rows' are summed alone, and their share is
  * taken out of the lanes' own sums at the end. */
-INLINE void sum_byte_digits(const uint8_t *digits, size_t n_trees, size_t width, const uint8_t *exits,
-                      int32_t sums[SHUFFLED_ROWS])
+INLINE void sum_byte_digits(const uint8_t *digits, size_t n_trees, size_t width,
+                            const uint8_t *exits, int32_t sums[SHUFFLED_ROWS])
 {
     byte_pairs both[HELD_VECTORS] = {{0}}, odd[HELD_VECTORS] = {{0}};
     PLAIN_LOOP
@@ -43,14 +43,14 @@ INLINE void sum_byte_digits(const uint8_t *digits, size_t n_trees, size_t width,
 INLINE void interleave_words(words a, words b, words out[2])
 {
     out[0] = __builtin_shufflevector(a, b, 0, 16, 1, 17, 2, 18, 3, 19, 4, 20, 5, 21, 6, 22, 7, 23);
-    out[1] = __builtin_shufflevector(a, b, 8, 24, 9, 25, 10, 26, 11, 27, 12, 28, 13, 29, 14, 30, 15,
-                                     31);
+    out[1] =
+        __builtin_shufflevector(a, b, 8, 24, 9, 25, 10, 26, 11, 27, 12, 28, 13, 29, 14, 30, 15, 31);
 }
 
 /* A permute reads only an index's low bits. So a word of four exits needs shifts but no widening,
  * and the sums are put back in the rows' order at the end. */
 INLINE void sum_word_digits(const words *digits, size_t n_trees, size_t width, const uint8_t *exits,
-                      int32_t sums[ROW_PADDING])
+                            int32_t sums[ROW_PADDING])
 {
     words held[ROW_PADDING / WORDS] = {{0}};
     PLAIN_LOOP
@@ -89,7 +89,8 @@ INLINE void sum_digit(const void *table, size_t digit, size_t n_trees, size_t wi
         PLAIN_LOOP                                                                                 \
         for (size_t i = 0; i < DIGIT_ROWS * sizeof(sum) / NATIVE_BYTES; i++)                       \
             ((some_totals *)totals)[i] +=                                                          \
-                __builtin_convertvector(((const some_sums *)sums)[i], some_totals) * unit + lowest;\
+                __builtin_convertvector(((const some_sums *)sums)[i], some_totals) * unit +        \
+                lowest;                                                                            \
     }
 DEFINE_ADD_SUMS(float)
 DEFINE_ADD_SUMS(double)

@@ -11,7 +11,8 @@ enum { PIECE_BYTES = MASK_BYTES < NATIVE_BYTES ? MASK_BYTES : NATIVE_BYTES };
 enum { PIECES = MASK_BYTES / PIECE_BYTES };
 typedef VECTOR(uint64_t, MASK_BYTES / 8) __attribute__((aligned(16))) mask;
 typedef VECTOR(uint64_t, PIECE_BYTES / 8) __attribute__((aligned(16))) piece;
-/* A span is as much of a mask as exits are found for at a time, without running out of registers. */
+/* A span is as much of a mask as exits are found for at a time, without running out of registers.
+ */
 enum { SPAN_PIECES = PIECES < 2 ? PIECES : 2 };
 typedef VECTOR(uint64_t, SPAN_PIECES *PIECE_BYTES / 8) __attribute__((aligned(16))) span;
 

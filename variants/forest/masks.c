@@ -2,6 +2,13 @@
  * decides a split for hundreds of rows. */
 #include "variants/forest/mask_steps.h"
 
+/* The packer replaces these two if it writes such code. */
+__attribute__((weak)) const uint32_t forest_has_straight_exits = false;
+__attribute__((weak)) void forest_straight_exits(size_t tree, const void *masks, void *gray_bits)
+{
+    (void)tree, (void)masks, (void)gray_bits;
+}
+
 INLINE void make_masks(const struct block *block, const struct stage *stage)
 {
     if (block->count <= 16 * 8)
@@ -12,14 +19,23 @@ INLINE void make_masks(const struct block *block, const struct stage *stage)
         make_masks_64(block, stage);
 }
 
-INLINE void find_exits(const struct block *block, const struct mask_tree *tree, uint8_t *exits)
+/* For consecutive trees, each BLOCK_ROWS after the last. */
+INLINE void find_exits(const struct block *block, size_t first, size_t n_trees, uint8_t *exits)
 {
-    if (block->count <= 16 * 8)
-        find_exits_16(block, tree, exits);
-    else if (block->count <= 32 * 8)
-        find_exits_32(block, tree, exits);
-    else
-        find_exits_64(block, tree, exits);
+    if (forest_has_straight_exits && block->count > 32 * 8) {
+        find_straight_exits(block, first, n_trees, exits);
+        return;
+    }
+    const struct mask_tree *trees = table_at(block->tables, block->tables->mask_trees);
+    PLAIN_LOOP
+    for (size_t i = first; i < first + n_trees; i++, exits += BLOCK_ROWS) {
+        if (block->count <= 16 * 8)
+            find_exits_16(block, &trees[i], exits);
+        else if (block->count <= 32 * 8)
+            find_exits_32(block, &trees[i], exits);
+        else
+            find_exits_64(block, &trees[i], exits);
+    }
 }
 
 /* The general path, for any kind of tree and leaf. */
@@ -56,16 +72,16 @@ void mask_block(const struct block *block)
         make_masks(block, stage);
         const struct run *runs = table_at(tables, stage->runs);
         for (const struct run *run = runs; run < runs + stage->n_runs; run++) {
-            bool together = run->most_leaves && !block->leaf_ids;
+            size_t together = run->most_leaves && !block->leaf_ids ? run->n_trees : 0;
             PLAIN_LOOP
-            for (size_t i = 0; i < run->n_trees; i++) {
-                const struct mask_tree *tree = &trees[first + i];
-                find_exits(block, tree, together ? exits + i * BLOCK_ROWS : exits);
-                if (!together)
-                    add_exits(block, first + i, tree, exits);
+            for (size_t i = first, count = together ? together : 1; i < first + run->n_trees;
+                 i += count) {
+                find_exits(block, i, count, exits);
+                if (together)
+                    add_run(block, first, *run, exits);
+                else
+                    add_exits(block, i, &trees[i], exits);
             }
-            if (together)
-                add_run(block, first, *run, exits);
             first += run->n_trees;
         }
     }

@@ -46,7 +46,8 @@ uint32_t plan_digits(struct planner *planner, size_t first_tree, struct run run)
         const struct flat_tree *tree = &flat->trees[first_tree + i];
         double lowest = lowest_leaf(flat, tree);
         for (size_t leaf = 0; leaf < tree->n_leaves; leaf++)
-            steps[i * width + leaf] = (uint64_t)((leaf_value(flat, tree, leaf) - lowest) / fixed.step);
+            steps[i * width + leaf] =
+                (uint64_t)((leaf_value(flat, tree, leaf) - lowest) / fixed.step);
         fixed.lowest += lowest;
     }
     fixed.bytes = put_digits(planner, steps, run.n_trees * width, 8);

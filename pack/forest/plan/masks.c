@@ -12,6 +12,9 @@ enum {
      * 8 KiB of the widest masks, and 16 KiB of doubles. */
     GROUP_SLOTS = 128,
     RUN_LEAVES = 2048,
+    /* Straight-line code costs a leaf about 0.15 ms to pack and 32 bytes of archive, in all
+     * variants together. At this size that about doubles the time of packing. */
+    MOST_STRAIGHT_LEAVES = 8192,
 };
 _Static_assert(FIRST_MASK + STAGE_MASKS + MOST_MASKS_A_TREE <= UINT16_MAX, "masks are 16 bits");
 
@@ -104,6 +107,21 @@ static void add_ops(struct mask_plan *plan, const struct top *top, struct mask_t
     plan->cost.per_block += BLOCK_SLOT_CYCLES * (double)n_ops;
 }
 
+static void add_straight_tree(struct mask_plan *plan, struct top *top, struct straight_tree *tree)
+{
+    struct straight_split *splits =
+        arena_array(plan->planner->results, top->n_splits, sizeof *splits);
+    plan->planner->tables.failed |= !splits;
+    if (top->kind != TOP_SYMMETRIC)
+        sort_splits(top);
+    for (size_t i = 0; splits && i < top->n_splits; i++) {
+        const struct top_split *split = &top->splits[i];
+        splits[i] = (struct straight_split){plan->masks.condition_mask[split->condition],
+                                            split->low, split->middle, split->high};
+    }
+    *tree = (struct straight_tree){top->n_splits, splits, top->kind == TOP_SYMMETRIC};
+}
+
 static size_t longest_run(const struct mask_plan *plan)
 {
     return plan->planner->header.abilities & CAN_REGROUP ? FIXED_RUN_TREES : RUN_TREES;
@@ -144,6 +162,8 @@ static void add_tree(struct mask_plan *plan, size_t index)
     } else {
         add_ops(plan, &top, tree);
     }
+    if (planner->straight_trees)
+        add_straight_tree(plan, &top, &planner->straight_trees[index]);
     if (top.kind == TOP_PARTIAL) {
         tree->below = put_table(planner, top.exits, tree->n_exits * sizeof *top.exits);
         planner->header.abilities |= CAN_MASK_DEEP;
@@ -180,6 +200,18 @@ static size_t plan_stage(struct mask_plan *plan, size_t first, struct stage *sta
     return end;
 }
 
+/* Symmetric trees have no ops to save, and walks below the tops would take most of the time. */
+static bool suits_straight_code(const struct flat_forest *flat)
+{
+    bool has_ops = false;
+    for (const struct flat_tree *tree = flat->trees; tree < flat->trees + flat->n_trees; tree++) {
+        if (tree->n_leaves > MAX_EXITS)
+            return false;
+        has_ops |= tree->n_leaves != UINT32_C(1) << tree->symmetric_depth;
+    }
+    return has_ops && flat->n_leaves <= MOST_STRAIGHT_LEAVES;
+}
+
 struct mask_cost plan_masks(struct planner *planner)
 {
     size_t n_trees = planner->flat.n_trees;
@@ -187,6 +219,11 @@ struct mask_cost plan_masks(struct planner *planner)
     plan.trees = working_array(planner, n_trees, sizeof *plan.trees);
     if (!plan.trees || !stage_masks_start(planner, &plan.masks))
         return plan.cost;
+    if (planner->header.block_rows == BLOCK_ROWS && suits_straight_code(&planner->flat)) {
+        planner->straight_trees =
+            arena_array(planner->results, n_trees, sizeof(struct straight_tree));
+        planner->tables.failed |= !planner->straight_trees;
+    }
     struct buffer stages = {0};
     for (size_t next = 0; next < n_trees; planner->header.n_stages++) {
         struct stage stage = {0};

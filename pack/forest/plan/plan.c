@@ -168,7 +168,7 @@ static size_t lay_out_scratch(struct planner *planner)
 bool plan_forest(const struct forest *forest, const struct plan_options *options,
                  struct arena *arena, struct forest_plan *plan, struct error *error)
 {
-    struct planner planner = {.header = start_header(forest, options)};
+    struct planner planner = {.header = start_header(forest, options), .results = arena};
     *plan = (struct forest_plan){0};
     if (options->contributions && !forest_check_explainable(forest, error))
         return false;
@@ -188,6 +188,10 @@ bool plan_forest(const struct forest *forest, const struct plan_options *options
         plan->abilities = planner.header.abilities;
         plan->transforms = UINT32_C(1) << forest->transform;
         plan->n_leaves = planner.flat.n_leaves;
+        if (plan->abilities & CAN_MASK && planner.straight_trees) {
+            plan->straight_trees = planner.straight_trees;
+            plan->n_straight_trees = planner.flat.n_trees;
+        }
         memcpy(planner.tables.bytes, &planner.header, sizeof planner.header);
         plan->tables.data = arena_copy(arena, planner.tables.bytes, planner.tables.size, 1);
         plan->tables.size = planner.tables.size;

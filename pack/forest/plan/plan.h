@@ -14,11 +14,22 @@ struct plan_options {
     uint32_t min_mask_rows;
 };
 
+/* A tree's top as straight.c compiles it. Parents come first, and left sides before right ones. */
+struct straight_tree {
+    size_t n_splits;
+    const struct straight_split {
+        uint16_t mask, low, middle, high; /* the last three are exits */
+    } *splits;
+    bool is_symmetric; /* then there is a split for each level, with only its mask */
+};
+
 struct forest_plan {
     struct bytes tables;
     size_t scratch_size;
     uint32_t abilities, transforms;
     size_t n_leaves;
+    size_t n_straight_trees; /* all, or 0 if the forest is too large for that */
+    const struct straight_tree *straight_trees;
     bool contributions;
 };
 

@@ -22,7 +22,9 @@ struct planner {
     struct arena arena; /* for working memory */
     struct forest_tables header;
     struct buffer tables;
-    size_t most_masks; /* in any stage */
+    size_t most_masks;                    /* in any stage */
+    struct arena *results;                /* for what the plan points to */
+    struct straight_tree *straight_trees; /* NULL if the forest gets no such code */
 };
 
 /* Appends to the tables, aligned for a vector if the items are that large, and gives the offset. */

@@ -1,6 +1,5 @@
 /* The tables of the scan, and how much of each tree it should take. */
 #include <math.h>
-#include <stdlib.h>
 
 #include "pack/forest/plan/top.h"
 
@@ -209,12 +208,6 @@ static void set_lane(struct scan_step *step, uint8_t *turns, size_t lane, struct
     turns[lane] = test.turn;
 }
 
-static int compare_preorder(const void *a, const void *b)
-{
-    const struct top_split *x = a, *y = b;
-    return x->low != y->low ? x->low - y->low : x->depth - y->depth;
-}
-
 void plan_scan(struct planner *planner, struct scan_choice choice)
 {
     const struct flat_forest *flat = &planner->flat;
@@ -235,7 +228,7 @@ void plan_scan(struct planner *planner, struct scan_choice choice)
     for (size_t i = 0; i < flat->n_trees; i++) {
         struct top top;
         choose_top(flat, &flat->trees[i], &layout.limits, &top);
-        qsort(top.splits, top.n_splits, sizeof *top.splits, compare_preorder);
+        sort_splits(&top);
         uint32_t first = first_steps[i / SCAN_LANES];
         for (size_t j = 0; j < top.n_splits; j++)
             set_lane(&steps[first + j], turns + (first + j) * SCAN_LANES, i % SCAN_LANES,

@@ -1,5 +1,6 @@
 #include "pack/forest/plan/top.h"
 
+#include <stdlib.h>
 #include <string.h>
 
 static uint32_t leaves_under(const struct flat_forest *flat, int32_t exit)
@@ -20,7 +21,7 @@ static bool take_symmetric(const struct flat_forest *flat, const struct flat_tre
         return false;
     size_t price = 0;
     for (uint32_t level = 0; level < tree->symmetric_depth; level++) {
-        top->splits[level].condition = level_condition(flat, tree, level);
+        top->splits[level] = (struct top_split){.condition = level_condition(flat, tree, level)};
         price += price_of(flat, limits, (int32_t)(tree->first_split + level));
     }
     top->kind = TOP_SYMMETRIC;
@@ -103,4 +104,15 @@ void choose_top(const struct flat_forest *flat, const struct flat_tree *tree,
         top->splits[i].high = exit_of(first_leaves, n_exits, opened[i]->high);
     }
     top->kind = n_exits == tree->n_leaves ? TOP_WHOLE : TOP_PARTIAL;
+}
+
+static int compare_preorder(const void *a, const void *b)
+{
+    const struct top_split *x = a, *y = b;
+    return x->low != y->low ? x->low - y->low : x->depth - y->depth;
+}
+
+void sort_splits(struct top *top)
+{
+    qsort(top->splits, top->n_splits, sizeof *top->splits, compare_preorder);
 }

@@ -30,5 +30,7 @@ struct top {
 
 void choose_top(const struct flat_forest *flat, const struct flat_tree *tree,
                 const struct top_limits *limits, struct top *top);
+/* Parents always come first. This also puts left sides before right ones. */
+void sort_splits(struct top *top);
 
 #endif
