@@ -98,6 +98,38 @@ def test_conditions_that_change_no_result_are_no_obstacle(loaded):
     assert_agrees(model, Chunked(), torch.randn(20, 6))
 
 
+class Joint(torch.nn.Module):
+    def forward(self, x):
+        return x * 2 if x.shape[0] + x.shape[1] < 20 else x * 3
+
+
+def test_a_path_that_two_sizes_choose_together_is_refused(loaded):
+    example, dims = (torch.randn(3, 6),), {"rows": (1, 12), "seq": (1, 12)}
+    with pytest.raises(fatmodel.PackError, match="'rows' is 11 and the size 'seq' is 12"):
+        loaded(Joint(), example_args=example, shapes=("rows, seq",), dims=dims)
+    free = {0: torch.export.Dim.AUTO, 1: torch.export.Dim.AUTO}
+    program = torch.export.export(Joint(), example, dynamic_shapes=(free,))
+    options = {"example_args": example, "shapes": ("rows, seq",)}
+    with pytest.raises(fatmodel.PackError, match=r"exported only for .* < 20"):
+        loaded(program, dims=dims, **options)
+    model = loaded(program, dims={"rows": (1, 9), "seq": (1, 10)}, **options)
+    assert_agrees(model, Joint(), torch.randn(9, 10))
+
+
+@pytest.mark.parametrize("later_factor", [2, 3])
+def test_a_path_for_sizes_too_large_to_run_is_traced(loaded, later_factor):
+    class Large(torch.nn.Module):
+        def forward(self, x):
+            return x * (later_factor if x.shape[0] > 10**9 else 2)
+
+    options = {"example_args": (torch.randn(2, 6),), "shapes": ("batch, 6",)}
+    if later_factor == 2:
+        assert_agrees(loaded(Large(), **options), Large(), torch.randn(5, 6))
+    else:
+        with pytest.raises(fatmodel.PackError, match="the size 'batch' is 1000000001"):
+            loaded(Large(), **options)
+
+
 def test_an_exported_program_keeps_its_bounds(loaded):
     shapes = ({0: torch.export.Dim("rows", min=3, max=6)}, None)
     program = torch.export.export(Net().eval(), arguments(4), dynamic_shapes=shapes)

@@ -3,16 +3,27 @@
 ONNX drops those notes, so they are checked here against the sizes that the archive will take.
 """
 
+import itertools
 import math
 from collections.abc import Iterator, Mapping
-from typing import Any
+from typing import Any, NamedTuple
 
 from fatmodel._errors import PackError
 
 Dims = Mapping[str, int | tuple[int, int]]
 # Torch says 2 where it means any size: its own calls do not check a lower bound up to that.
 _UNCHECKED_LEAST = 2
-_MOST_TRIAL_ELEMENTS = 1 << 24  # of the inputs. Limits beyond that are those of torch's kernels.
+_MOST_TRIAL_ELEMENTS = 1 << 24  # of an input. Beyond that a model is traced again, and not run.
+
+
+class Breach(NamedTuple):
+    """Sizes that the archive would take, and a condition that they break."""
+
+    condition: Any
+    sizes: dict[str, int]  # by name; all others are the example's
+
+    def text(self, verb: str) -> str:
+        return " and ".join(f"the size {name!r} {verb} {n}" for name, n in self.sizes.items())
 
 
 class Trace:
@@ -48,24 +59,34 @@ class Trace:
             if hasattr(size, "node") and size.node.expr in self.example
         }
 
-    def breaches(self, names: Mapping[Any, str], dims: Dims) -> Iterator[tuple[str, int, Any]]:
-        """A size's name, a value that the archive would take, and the condition that it breaks."""
+    def values(self, names: Mapping[Any, str], sizes: Mapping[str, int]) -> dict[Any, Any]:
+        return self.example | {s: sizes[name] for s, name in names.items() if name in sizes}
+
+    def _trials(self, condition: Any, named: list[str], dims: Dims) -> Iterator[dict[str, int]]:
+        """Each size near the condition's numbers: first alone, then with others at their bounds."""
         import sympy
 
-        for name in dict.fromkeys(names.values()):
-            symbols = {symbol for symbol in names if names[symbol] == name}
-            wanted = dims.get(name, (1, math.inf))
-            least, most = wanted if isinstance(wanted, tuple | list) else (wanted, wanted)
-            for condition in self.conditions:
-                if not condition.free_symbols & symbols:
-                    continue
-                marks = {least, most, *map(int, condition.atoms(sympy.Integer))} - {math.inf}
-                marks |= {n for n in self.example.values() if n is not None}
-                near = {int(mark) + step for mark in marks for step in (-1, 0, 1)}
-                for value in sorted(n for n in near if least <= n <= most):
-                    if _is_false(condition, self.example | dict.fromkeys(symbols, value)):
-                        yield name, value, condition
-                        break
+        wanted = {name: dims.get(name, (1, math.inf)) for name in named}
+        bounds = {name: n if isinstance(n, tuple | list) else (n, n) for name, n in wanted.items()}
+        marks = {*map(int, condition.atoms(sympy.Integer)), *self.example.values()} - {None}
+        for name in named:
+            least, most = bounds[name]
+            near = {n + step for n in (marks | {least, most}) - {math.inf} for step in (-1, 0, 1)}
+            others = [other for other in named if other != name]
+            for ends in itertools.product(*((None, *bounds[other]) for other in others)):
+                rest = {
+                    o: n for o, n in zip(others, ends, strict=True) if n not in (None, math.inf)
+                }
+                yield from ({name: n, **rest} for n in sorted(near) if least <= n <= most)
+
+    def breaches(self, names: Mapping[Any, str], dims: Dims) -> Iterator[Breach]:
+        """For each condition, the first breach that each of its sizes leads to."""
+        for condition in self.conditions:
+            named = sorted({names[symbol] for symbol in condition.free_symbols & names.keys()})
+            trials = self._trials(condition, named, dims)
+            for _, some in itertools.groupby(trials, key=lambda sizes: next(iter(sizes))):
+                broken = (s for s in some if _is_false(condition, self.values(names, s)))
+                yield from (Breach(condition, sizes) for sizes in itertools.islice(broken, 1))
 
 
 def _is_false(condition: Any, values: Mapping[Any, int | None]) -> bool:
@@ -93,29 +114,52 @@ def settle_program(trace: Trace, program: Any, dims: Dims) -> Dims:
         if symbol in names and most < math.inf
     }
     dims = {**own, **dims}
-    for name, value, condition in trace.breaches(names, dims):
-        if len(condition.free_symbols) == 1:
-            raise PackError(
-                f"the program was exported only for {_text(condition, names)}, but the size "
-                f"{name!r} may be {value}: give it other bounds in dims"
-            )
+    if breach := next(trace.breaches(names, dims), None):
+        raise PackError(
+            f"the program was exported only for {_text(breach.condition, names)}, but "
+            f"{breach.text('may be')}: give other bounds in dims"
+        )
     return dims
 
 
-def _resized(arguments: Any, trace: Trace, values: Mapping[Any, int | None]) -> Any:
-    """The example's elements, repeated to other sizes. None if that is too many."""
+def _resized(arguments: Any, shapes: list[list[int]]) -> Any:
+    """The example's elements, repeated to other sizes."""
     import torch
 
     leaves, tree = torch.utils._pytree.tree_flatten(arguments)
-    for index, shape in enumerate(trace.shapes.values()):
-        sizes = [int(n.node.expr.xreplace(values)) if hasattr(n, "node") else n for n in shape]
-        if math.prod(sizes) > _MOST_TRIAL_ELEMENTS:
-            return None
+    for index, sizes in enumerate(shapes):
         for axis, size in enumerate(sizes):
             old = leaves[index]
             if size != old.shape[axis]:
                 leaves[index] = old.index_select(axis, torch.arange(size) % old.shape[axis])
     return tree.unflatten(leaves)
+
+
+def _traces_alike(module: Any, arguments: Any, trace: Trace, shapes: list[list[int]]) -> bool:
+    """Whether torch writes the same code for these shapes as for the example's."""
+    import torch
+
+    leaves, tree = torch.utils._pytree.tree_flatten(arguments)
+    axes = [
+        {axis: torch.export.Dim.AUTO for axis, n in enumerate(shape) if hasattr(n, "node")} or None
+        for shape in trace.shapes.values()
+    ]
+    with torch._subclasses.FakeTensorMode(allow_non_fake_inputs=True):
+        large = [
+            torch.empty(sizes, dtype=leaf.dtype) if isinstance(leaf, torch.Tensor) else leaf
+            for leaf, sizes in zip(leaves, shapes, strict=True)
+        ]
+
+    def code(inputs: list[Any]) -> str:
+        program = torch.export.export(
+            module, tree.unflatten(inputs), dynamic_shapes=tree.unflatten(axes)
+        )
+        return str(program.graph_module.code)
+
+    try:
+        return code(large) == code(leaves)
+    except Exception:  # whatever the model raises, its path is then unknown
+        return False
 
 
 def _agrees(module: Any, exported: Any, arguments: Any) -> bool:
@@ -145,12 +189,20 @@ def check_module(module: Any, arguments: Any, program: Any, dims: Dims) -> None:
     """Most conditions only chose between equal kernels, so a run that breaks one judges it."""
     trace = Trace(program.exported_program, trusts_small_sizes=False)
     names = trace.names(program)
-    for (name, value), condition in {(n, v): c for n, v, c in trace.breaches(names, dims)}.items():
-        values = trace.example | {symbol: value for symbol in names if names[symbol] == name}
-        resized = _resized(arguments, trace, values)
-        if resized is not None and not _agrees(module, program.exported_program, resized):
+    breaches = {frozenset(breach.sizes.items()): breach for breach in trace.breaches(names, dims)}
+    for breach in breaches.values():
+        values = trace.values(names, breach.sizes)
+        shapes = [
+            [int(n.node.expr.xreplace(values)) if hasattr(n, "node") else n for n in shape]
+            for shape in trace.shapes.values()
+        ]
+        if not (
+            _traces_alike(module, arguments, trace, shapes)
+            if max(map(math.prod, shapes)) > _MOST_TRIAL_ELEMENTS
+            else _agrees(module, program.exported_program, _resized(arguments, shapes))
+        ):
             raise PackError(
-                f"the model takes another path when the size {name!r} is {value}, and torch "
-                f"exported only the one for {_text(condition, names)}: give the size bounds in "
+                f"the model takes another path when {breach.text('is')}, and torch exported only "
+                f"the one for {_text(breach.condition, names)}: give the size bounds in "
                 "dims that keep to this path, or choose the path with torch.cond"
             )
