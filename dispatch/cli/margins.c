@@ -1,6 +1,7 @@
 #include "dispatch/cli/margins.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 #include "dispatch/cli/cli.h"
 #include "dispatch/support/npy.h"
@@ -30,9 +31,14 @@ bool margins_read(struct margins *margins, const fm_model *model)
     if (!margins->path)
         return true;
     if (!(fm_traits(model) & FM_TRAIT_BASE_MARGIN)) {
+        const char *bound = fm_metadata(model, "error_bound");
         cli_error(
-            "--base-margin: the model is not a boosted forest; or it must be packed again, as it "
-            "is XGBoost's and has a tolerance, or an earlier fatmodel packed it");
+            "--base-margin: %s",
+            bound && strcmp(bound, "0") != 0
+                ? "with a tolerance, only a boosted forest that adds in float64 takes margins; "
+                  "pack it without one"
+                : "the model is not a boosted forest, or an earlier fatmodel packed it and it "
+                  "must be packed again");
         return false;
     }
     struct npy_array array;

@@ -1,3 +1,5 @@
+#include <math.h>
+#include <stdlib.h>
 #include <unistd.h>
 
 #include "dispatch/support/output_file.h"
@@ -40,9 +42,10 @@ static bool choose_variants(const struct request *request, const struct program 
     return true;
 }
 
-static bool read_checks(const struct request *request, const struct signature *signature,
+static bool read_checks(const struct request *request, const struct program *program,
                         struct pack_options *options)
 {
+    const struct signature *signature = &program->signature;
     const struct source *source = &request->source;
     struct archive_check *checks = arena_array(source->arena, request->n_checks, sizeof *checks);
     if (!checks)
@@ -53,8 +56,12 @@ static bool read_checks(const struct request *request, const struct signature *s
         if (!read_user_check(request->checks[i], signature, source->arena, &checks[i].probe,
                              source->error))
             return false;
-        if (request->atol < 0)
-            checks[i].atol = usual_atol(signature, &checks[i].probe, request->rtol);
+        if (request->atol < 0) {
+            /* --tolerance moves a prediction by its bound, or through exp by that share. */
+            double bound = program->error_bound ? strtod(program->error_bound, NULL) : 0;
+            checks[i].atol = usual_atol(signature, &checks[i].probe, request->rtol) + bound;
+            checks[i].rtol += expm1(fmin(bound, 1));
+        }
     }
     options->n_checks = request->n_checks;
     options->checks = checks;
@@ -77,7 +84,7 @@ static bool pack_model(struct request *request, struct bytes *archive)
     clear_progress(options.progress);
     return read && add_provenance(request, &program) &&
            choose_variants(request, &program, &options.variants) &&
-           read_checks(request, &program.signature, &options) &&
+           read_checks(request, &program, &options) &&
            pack_program(&program, &options, source->arena, archive, source->error);
 }
 

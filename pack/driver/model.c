@@ -61,8 +61,8 @@ static bool program_of_forest(const struct source *source, const struct forest *
         return false;
     program->error_bound = arena_format(source->arena, ERROR_BOUND_FORMAT, fixed.bound);
     bool is_described =
-        program->error_bound && (fixed.obstacle || add_fact(program, "fixed_point_bits",
-                                                            (uint64_t)fixed.bits, source->arena));
+        program->error_bound &&
+        (fixed.obstacle || add_fact(program, "leaf_bits", (uint64_t)fixed.bits, source->arena));
     return is_described || fail_memory(source->error);
 }
 

@@ -151,13 +151,31 @@ static bool round_forest(struct forest *forest, double step, struct arena *arena
         initial[i] = nearest_multiple(initial_of(forest, i), step);
     forest->initial = initial;
     forest->leaf_step = step;
-    /* Sums that start at a caller's margin would round, by amounts that depend on their order. */
-    if (forest->margin_use == MARGIN_REPLACES_INITIAL)
+    /* Sums that start at a caller's margin would round, by amounts that depend on their order. And
+     * in float32, adding a large margin last can turn a small error into a whole last bit. */
+    if (forest->margin_use == MARGIN_REPLACES_INITIAL || forest->sums_in_float)
         forest->margin_use = MARGIN_REFUSED;
     for (int32_t i = 0; i < forest->n_trees; i++)
         if (!round_tree(forest, &forest->trees[i], arena))
             return false;
     return true;
+}
+
+/* The bound of the finest step that the totals can hold, or 0 if there is none. */
+static double least_tolerance(const struct forest *forest, struct total *totals)
+{
+    double least = 0;
+    for (int low = -MOST_STEP_EXPONENT, high = MOST_STEP_EXPONENT; low <= high;) {
+        int power = low + (high - low) / 2;
+        struct fixed_point tried;
+        if (try_step(forest, ldexp(1, power), DBL_MAX, totals, &tried) == FITS) {
+            least = tried.bound;
+            high = power - 1;
+        } else {
+            low = power + 1;
+        }
+    }
+    return least;
 }
 
 bool round_to_fixed_point(struct forest *forest, double tolerance, struct arena *arena,
@@ -174,9 +192,11 @@ bool round_to_fixed_point(struct forest *forest, double tolerance, struct arena 
          power--)
         if ((verdict = try_step(forest, ldexp(1, power), tolerance, totals, result)) == FITS)
             return round_forest(forest, ldexp(1, power), arena);
-    *result = (struct fixed_point){
-        .obstacle = forest->sums_in_float
-                        ? "its library adds in float32, and that rounding leaves too little room"
-                        : "no fixed point is sure to stay within so small a tolerance"};
-    return true;
+    double least = least_tolerance(forest, totals);
+    *result = (struct fixed_point){.obstacle = "a leaf is too large, or is not finite"};
+    if (least)
+        result->obstacle =
+            arena_format(arena, "%sthe least tolerance that can be proved is " ERROR_BOUND_FORMAT,
+                         forest->sums_in_float ? "its library adds in float32, so " : "", least);
+    return result->obstacle;
 }

@@ -93,11 +93,24 @@ TEST(a_forest_stays_exact_where_nothing_can_be_proved)
     struct forest plain = stumps(&(double){0.6}, &arena), narrow = plain, least = plain;
     narrow.sums_in_float = true;
     least.aggregate = AGGREGATE_MIN;
-    check_stays_exact(plain, 1e-17, "so small", &arena);
+    check_stays_exact(plain, 1e-17, "least tolerance", &arena);
     check_stays_exact(narrow, 1e-6, "float32", &arena);
-    check_stays_exact(least, 1, "least", &arena);
-    check_stays_exact(stumps(&(double){INFINITY}, &arena), 1, "", &arena);
-    check_stays_exact(stumps(&(double){NAN}, &arena), 1, "", &arena);
-    check_stays_exact(stumps(&(double){1e300}, &arena), 1, "", &arena);
+    check_stays_exact(least, 1, "or greatest", &arena);
+    check_stays_exact(stumps(&(double){INFINITY}, &arena), 1, "too large", &arena);
+    check_stays_exact(stumps(&(double){NAN}, &arena), 1, "too large", &arena);
+    check_stays_exact(stumps(&(double){1e300}, &arena), 1, "too large", &arena);
+    arena_release(&arena);
+}
+
+TEST(a_margin_is_not_added_in_float32)
+{
+    struct arena arena = {0};
+    for (int in_float = 0; in_float < 2; in_float++) {
+        struct forest forest = stumps(&(double){0.6}, &arena);
+        forest.sums_in_float = in_float;
+        forest.margin_use = MARGIN_ADDS_TO_RAW;
+        CU_ASSERT(round_to_fixed_point(&forest, 1, &arena, &(struct fixed_point){0}));
+        CU_ASSERT_EQUAL(forest.margin_use, in_float ? MARGIN_REFUSED : MARGIN_ADDS_TO_RAW);
+    }
     arena_release(&arena);
 }

@@ -161,8 +161,11 @@ class Model:
     def _margins(self, base_margin: Any, count: int) -> NDArray[np.float64]:
         if not self._facts["traits"] & TRAIT_BASE_MARGIN:
             raise ValueError(
-                "base_margin: the model is not a boosted forest; or it must be packed again, as it "
-                "is XGBoost's and has a tolerance, or an earlier fatmodel packed it"
+                "base_margin: with a tolerance, only a boosted forest that adds in float64 takes "
+                "margins; pack it without one"
+                if self.metadata.get("error_bound", "0") != "0"
+                else "base_margin: the model is not a boosted forest, or an earlier fatmodel "
+                "packed it and it must be packed again"
             )
         margins = np.require(base_margin, np.float64, ["C", "A", "E"])
         shape = count, self._facts["widths"][PREDICT_RAW]
