@@ -130,6 +130,21 @@ static void bin_tile(const struct block *block, const struct binner *original, s
         search_tile(block->tables, &binner, binner.first_step, &tile, count, bins);
 }
 
+/* The processor's own prefetcher loses track of long rows that are read a few columns at a time.
+ * So each binner of a group asks for its share of the next tile, which may be the next block's. */
+INLINE void prefetch_share(const struct block *block, size_t feature, size_t tile, size_t member)
+{
+    enum { SHARE = TILE_ROWS / BINNER_GROUP, CACHE_LINE = 64 };
+    if (block->count < BLOCK_ROWS || block->row_bytes < CACHE_LINE)
+        return;
+    uintptr_t row_bytes = (uintptr_t)block->row_bytes;
+    uintptr_t first = (uintptr_t)(block->rows + (ptrdiff_t)feature * block->column_bytes) +
+                      (tile + TILE_ROWS + member * SHARE) * row_bytes;
+    UNROLLED
+    for (size_t row = 0; row < SHARE; row++)
+        __builtin_prefetch((const void *)(first + row * row_bytes));
+}
+
 void bin_columns(const struct block *block, const struct binner *binners, size_t n_binners,
                  uint16_t *bins)
 {
@@ -140,7 +155,9 @@ void bin_columns(const struct block *block, const struct binner *binners, size_t
         if (count > LANES)
             count -= count % LANES;
         PLAIN_LOOP
-        for (size_t i = 0; i < n_binners; i++)
+        for (size_t i = 0; i < n_binners; i++) {
+            prefetch_share(block, binners[n_binners - 1].feature, row, i);
             bin_tile(block, &binners[i], row, count, bins + i * BLOCK_ROWS + row);
+        }
     }
 }
