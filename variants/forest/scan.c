@@ -12,51 +12,69 @@ enum { LEAF_LANES = MOST_ROW_VECTOR_BYTES / sizeof(uint32_t) };
 typedef VECTOR(uint8_t, LEAF_LANES) some_exits;
 typedef VECTOR(uint32_t, LEAF_LANES) some_leaves;
 
-INLINE void scan_steps(const struct forest_tables *tables, size_t first, size_t end,
-                       const uint8_t *bins, size_t n_windows, uint8_t *out)
+/* Each step waits for the last. So where a group fills just one register, two groups take turns. */
+enum { GROUPS = PIECES == 1 ? 2 : 1, TOGETHER = GROUPS * SCAN_LANES };
+
+INLINE void take_step(const struct forest_tables *tables, size_t index, const scan_bytes *windows,
+                      size_t n_windows, scan_bytes exits[PIECES])
 {
-    const struct scan_step *steps = table_at(tables, tables->scan_steps);
-    const scan_bytes *turns =
-        (const scan_bytes *)table_at(tables, tables->scan_turns) + first * PIECES;
-    bool has_turns = can(tables, CAN_SCAN_INTERVALS);
-    scan_bytes windows[MOST_WINDOWS], exits[PIECES] = {{0}};
+    const struct scan_step *step =
+        (const struct scan_step *)table_at(tables, tables->scan_steps) + index;
+    const scan_bytes *turns = table_at(tables, tables->scan_turns);
+    UNROLLED
+    for (size_t part = 0; part < PIECES; part++) {
+        scan_bytes turned = pick_bins(windows, n_windows, ((const scan_bytes *)step->binner)[part]);
+        if (can(tables, CAN_SCAN_INTERVALS))
+            turned += turns[index * PIECES + part];
+        scan_bytes right =
+            (scan_bytes)((signed_bytes)turned > ((const signed_bytes *)step->bound)[part]);
+        scan_bytes on_path = (scan_bytes)(exits[part] == ((const scan_bytes *)step->low)[part]);
+        /* Opaque, so that only one AND and one addition wait for the last step's exits. */
+        scan_bytes skip = opaque_bytes(right & ((const scan_bytes *)step->skip)[part]);
+        exits[part] += on_path & skip;
+    }
+}
+
+INLINE void scan_steps(const struct forest_tables *tables, const uint32_t *first_steps,
+                       bool is_pair, const uint8_t *bins, size_t n_windows, uint8_t *out)
+{
+    scan_bytes windows[MOST_WINDOWS], exits[2][PIECES] = {{{0}}};
     UNROLLED
     for (size_t i = 0; i < n_windows; i++)
         windows[i] = load_window(bins, i);
+    size_t one = first_steps[0], middle = first_steps[1], other = middle,
+           end = first_steps[1 + is_pair];
     PLAIN_LOOP
-    for (const struct scan_step *step = steps + first; step < steps + end; step++) {
-        UNROLLED
-        for (size_t part = 0; part < PIECES; part++) {
-            scan_bytes turned =
-                pick_bins(windows, n_windows, ((const scan_bytes *)step->binner)[part]);
-            if (has_turns)
-                turned += *turns++;
-            scan_bytes right =
-                (scan_bytes)((signed_bytes)turned > ((const signed_bytes *)step->bound)[part]);
-            scan_bytes on_path = (scan_bytes)(exits[part] == ((const scan_bytes *)step->low)[part]);
-            /* Opaque, so that only one AND and one addition wait for the last step's exits. */
-            scan_bytes skip = opaque_bytes(right & ((const scan_bytes *)step->skip)[part]);
-            exits[part] += on_path & skip;
-        }
+    for (size_t n = at_most(middle - one, end - other); n; n--) {
+        take_step(tables, one++, windows, n_windows, exits[0]);
+        take_step(tables, other++, windows, n_windows, exits[1]);
     }
+    PLAIN_LOOP
+    while (one < middle)
+        take_step(tables, one++, windows, n_windows, exits[0]);
+    PLAIN_LOOP
+    while (other < end)
+        take_step(tables, other++, windows, n_windows, exits[1]);
     UNROLLED
-    for (size_t part = 0; part < PIECES; part++)
-        ((scan_bytes *)out)[part] = exits[part];
+    for (size_t i = 0; i < GROUPS * PIECES; i++)
+        ((scan_bytes *)out)[i] = exits[i / PIECES][i % PIECES];
 }
 
-INLINE void scan_group(const struct forest_tables *tables, size_t group, const uint8_t *bins,
-                       uint8_t *exits)
+/* Scans the first TOGETHER of these trees. */
+INLINE void scan_trees(const struct forest_tables *tables, size_t first_tree, size_t n_trees,
+                       const uint8_t *bins, uint8_t *exits)
 {
-    const uint32_t *first_steps = table_at(tables, tables->scan_groups);
-    size_t first = first_steps[group], end = first_steps[group + 1];
+    const uint32_t *first_steps =
+        (const uint32_t *)table_at(tables, tables->scan_groups) + first_tree / SCAN_LANES;
+    bool is_pair = GROUPS == 2 && n_trees > SCAN_LANES;
     if (can(tables, CAN_SCAN_16))
-        scan_steps(tables, first, end, bins, 1, exits);
+        scan_steps(tables, first_steps, is_pair, bins, 1, exits);
     else if (can(tables, CAN_SCAN_32))
-        scan_steps(tables, first, end, bins, 2, exits);
+        scan_steps(tables, first_steps, is_pair, bins, 2, exits);
     else if (can(tables, CAN_SCAN_64))
-        scan_steps(tables, first, end, bins, 4, exits);
+        scan_steps(tables, first_steps, is_pair, bins, 4, exits);
     else if (can(tables, CAN_SCAN_128))
-        scan_steps(tables, first, end, bins, MOST_WINDOWS, exits);
+        scan_steps(tables, first_steps, is_pair, bins, MOST_WINDOWS, exits);
 }
 
 void scan_row(const struct block *block, size_t row)
@@ -64,7 +82,7 @@ void scan_row(const struct block *block, size_t row)
     const struct forest_tables *tables = block->tables;
 
     const char *values = block->rows + (ptrdiff_t)row * block->row_bytes;
-    uint8_t *bins = block->scratch + tables->scratch.row_bins, exits[SCAN_LANES];
+    uint8_t *bins = block->scratch + tables->scratch.row_bins, found_exits[TOGETHER];
     const struct row_binners *binners = table_at(tables, tables->row_binners);
     PLAIN_LOOP
     for (size_t first = 0; first < tables->n_row_binners; first += ROW_BINNERS) {
@@ -83,9 +101,11 @@ void scan_row(const struct block *block, size_t row)
     struct held_total total = hold_total(block, row);
     for (size_t first = 0, count; first < tables->n_trees; first += count) {
         count = at_most(tables->n_trees - first,
-                        walks_on ? tables->lanes : trees_at_a_time(tables, SCAN_LANES));
+                        walks_on ? tables->lanes : trees_at_a_time(tables, TOGETHER));
         for (size_t done = 0; done < count; done += SCAN_LANES) {
-            scan_group(tables, (first + done) / SCAN_LANES, bins, exits);
+            if (done % TOGETHER == 0)
+                scan_trees(tables, first + done, count - done, bins, found_exits);
+            const uint8_t *exits = found_exits + done % TOGETHER;
             if (walks_on) {
 #pragma clang loop unroll_count(4) vectorize(disable)
                 for (size_t i = 0; i < SCAN_LANES; i++, below += stride)
