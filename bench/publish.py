@@ -26,14 +26,14 @@ def replace_section(page: Path, name: str, content: str) -> None:
 
 def headline(run: Run) -> str:
     best = run.host_variants[-1]
-    means = {v: geometric_mean(times_lleaves(run, v)) for v in run.host_variants}
-    others = [f"{v} {means[v]:.1f} times" for v in reversed(run.host_variants[:-1])]
+    means = {variant: geometric_mean(times_lleaves(run, variant)) for variant in run.host_variants}
+    lower = ", ".join(f"{means[v]:.1f} for {v}" for v in reversed(run.host_variants[:-1]))
     sentence = (
         f"On {len(times_lleaves(run, best))} LightGBM models in large batches, the {best} variant "
-        f"is {means[best]:.1f} times as fast as lleaves compiled for the same CPU, and "
-        f"{geometric_mean(rounded_times_lleaves(run, best)):.1f} times if raw scores "
-        f"[may be off](docs/forests.md#trading-digits-for-speed) by {TOLERANCE}. Of the others, "
-        f"the exact figures are {', '.join(others)} "
+        f"is {means[best]:.1f} times as fast as lleaves compiled for the same {run.processor}. "
+        f"The factor is {lower}. With a "
+        f"[tolerance](docs/forests.md#trading-digits-for-speed) of {TOLERANCE}, {best} reaches "
+        f"{geometric_mean(rounded_times_lleaves(run, best)):.1f} "
         "(geometric means; [method and tables](docs/performance.md))."
     )
     image = "![Prediction speed of fatmodel and its peers](docs/forests.svg)"
