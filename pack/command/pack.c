@@ -57,10 +57,11 @@ static bool read_checks(const struct request *request, const struct program *pro
                              source->error))
             return false;
         if (request->atol < 0) {
-            /* --tolerance moves a prediction by its bound, or through exp by that share. */
+            /* --tolerance moves a prediction by its bound b, or through exp by a share of up to
+             * b + b * b. libm's exp would make the archive depend on the machine. */
             double bound = program->error_bound ? strtod(program->error_bound, NULL) : 0;
             checks[i].atol = usual_atol(signature, &checks[i].probe, request->rtol) + bound;
-            checks[i].rtol += expm1(fmin(bound, 1));
+            checks[i].rtol += fmin(bound * (1 + bound), 2);
         }
     }
     options->n_checks = request->n_checks;
