@@ -1,5 +1,6 @@
 #include "dispatch/cli/cli.h"
 
+#include <math.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -157,6 +158,13 @@ int cli_inspect(const char *path, fm_model **model)
     const fm_options options = {.size = sizeof options, .mode = FM_MAP_SHARED, .keep_archive = 1};
     fm_error error = {.size = sizeof error};
     return fm_inspect(path, &options, model, &error) == FM_OK ? CLI_DONE : cli_report(&error);
+}
+
+double cli_error_bound(const fm_model *model)
+{
+    const char *text = fm_metadata(model, "error_bound");
+    double bound = text ? strtod(text, NULL) : 0;
+    return isfinite(bound) ? bound : 0;
 }
 
 int cli_variant_width(const fm_model *archive)

@@ -78,6 +78,8 @@ int cli_inspect(const char *path, fm_model **model);
 int cli_inspect_to_run(const char *path, const fm_options *options, fm_model **model);
 /* The width of a table's column of variants' names, with the gap that follows it. */
 int cli_variant_width(const fm_model *archive);
+/* How far --tolerance has moved the raw scores at most; 0 if they are exact. */
+double cli_error_bound(const fm_model *model);
 /* At least `size` bytes, 64-byte aligned, for free(). NULL when memory runs out. */
 void *cli_aligned(size_t size);
 

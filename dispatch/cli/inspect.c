@@ -1,8 +1,6 @@
 /* fatmodel inspect */
 #include <inttypes.h>
-#include <math.h>
 #include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
 
 #include "dispatch/cli/cli.h"
@@ -150,14 +148,6 @@ static const char *variant_name(const fm_model *model, size_t index)
     return variant_at(model, index).name;
 }
 
-/* How far --tolerance has moved the raw scores at most. */
-static double error_bound(const fm_model *model)
-{
-    const char *text = fm_metadata(model, "error_bound");
-    double bound = text ? strtod(text, NULL) : 0;
-    return isfinite(bound) ? bound : 0;
-}
-
 static void print_text(const fm_model *model)
 {
     const char *name;
@@ -181,9 +171,9 @@ static void print_text(const fm_model *model)
               fm_traits(model) & FM_TRAIT_SAME_BITS
                   ? "yes, on every variant"
                   : "no: packed with --relaxed, so variants without FMA round differently");
-    if (error_bound(model)) {
+    if (cli_error_bound(model)) {
         print_title("error bound");
-        printf("raw scores are within %g of the exact ones\n", error_bound(model));
+        printf("raw scores are within %g of the exact ones\n", cli_error_bound(model));
     }
     print_names(model, "variants", fm_n_variants(model), variant_name);
     print_title("archive");
@@ -306,8 +296,8 @@ static void print_json(const fm_model *model)
         json_sizes(&json, model);
     json_count(&json, "scratch_size", fm_scratch_size(model));
     json_truth(&json, "same_bits", fm_traits(model) & FM_TRAIT_SAME_BITS);
-    if (error_bound(model))
-        json_plain(&json, "error_bound", "%g", error_bound(model));
+    if (cli_error_bound(model))
+        json_plain(&json, "error_bound", "%g", cli_error_bound(model));
     if (fm_traits(model) & FM_TRAIT_CONTRIBUTIONS)
         json_truth(&json, "contributions", true);
     json_contents(&json, model);

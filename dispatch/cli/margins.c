@@ -1,7 +1,6 @@
 #include "dispatch/cli/margins.h"
 
 #include <stdlib.h>
-#include <string.h>
 
 #include "dispatch/cli/cli.h"
 #include "dispatch/support/npy.h"
@@ -31,10 +30,9 @@ bool margins_read(struct margins *margins, const fm_model *model)
     if (!margins->path)
         return true;
     if (!(fm_traits(model) & FM_TRAIT_BASE_MARGIN)) {
-        const char *bound = fm_metadata(model, "error_bound");
         cli_error(
             "--base-margin: %s",
-            bound && strcmp(bound, "0") != 0
+            cli_error_bound(model)
                 ? "with a tolerance, only a boosted forest that adds in float64 takes margins; "
                   "pack it without one"
                 : "the model is not a boosted forest, or an earlier fatmodel packed it and it "

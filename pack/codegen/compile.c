@@ -79,13 +79,6 @@ static void set_attribute(LLVMValueRef function, const char *name, const char *v
     LLVMAddTargetDependentFunctionAttr(function, name, value);
 }
 
-static void set_flag(LLVMValueRef function, const char *name)
-{
-    LLVMContextRef context = LLVMGetModuleContext(LLVMGetGlobalParent(function));
-    LLVMAddAttributeAtIndex(function, FUNCTION_INDEX,
-                            LLVMCreateEnumAttribute(context, attribute_kind(name), 0));
-}
-
 static void set_number(LLVMValueRef function, const char *name, unsigned value)
 {
     char text[16];

@@ -28,6 +28,13 @@ static inline unsigned attribute_kind(const char *name)
     return LLVMGetEnumAttributeKindForName(name, strlen(name));
 }
 
+static inline void set_flag(LLVMValueRef function, const char *name)
+{
+    LLVMContextRef context = LLVMGetModuleContext(LLVMGetGlobalParent(function));
+    LLVMAddAttributeAtIndex(function, FUNCTION_INDEX,
+                            LLVMCreateEnumAttribute(context, attribute_kind(name), 0));
+}
+
 static inline void remove_attribute(LLVMValueRef function, const char *name)
 {
     if (attribute_kind(name))

@@ -30,30 +30,29 @@ static const char *file_to_read(const struct source *source)
 static bool check_options_apply(const struct source *source, const struct build_options *options,
                                 enum model_format format)
 {
-    if (!format_is_forest(format) && format != FORMAT_PIPELINE &&
-        source->iterations != ITERATIONS_ALL)
+    bool may_be_forest = format_is_forest(format) || format == FORMAT_PIPELINE;
+    if (!may_be_forest && source->iterations != ITERATIONS_ALL)
         return fail(source->error, "--iterations is for boosted forests, and this is not one");
     if (source->needs_covers && format == FORMAT_ONNX_FOREST)
         return fail(source->error,
                     "--contributions: an ONNX file has no covers, which say how many "
                     "training rows reached each leaf. Pack the model that it came from");
-    if (source->needs_covers && !format_is_forest(format) && format != FORMAT_PIPELINE)
+    if (source->needs_covers && !may_be_forest)
         return fail(source->error, "--contributions is for forests, and this is not one");
-    if (options->has_tolerance && !format_is_forest(format) && format != FORMAT_PIPELINE)
+    if (options->has_tolerance && !may_be_forest)
         return fail(source->error, "--tolerance is for forests, and this is not one");
     if (source->signature_path && format != FORMAT_LLVM)
         return fail(source->error, "--signature is for LLVM IR, and this is not that");
     return true;
 }
 
-static bool program_of_forest(const struct source *source, const struct forest *exact,
+static bool program_of_forest(const struct source *source, struct forest *forest,
                               const struct build_options *options, struct program *program)
 {
     if (!options->has_tolerance)
-        return forest_program(exact, options, source->arena, program, source->error);
-    struct forest *forest = arena_copy(source->arena, exact, 1, sizeof *exact);
+        return forest_program(forest, options, source->arena, program, source->error);
     struct fixed_point fixed;
-    if (!forest || !round_to_fixed_point(forest, options->tolerance, source->arena, &fixed))
+    if (!round_to_fixed_point(forest, options->tolerance, source->arena, &fixed))
         return fail_memory(source->error);
     if (fixed.obstacle && options->tolerance)
         show_note(source->notes, "--tolerance: the forest stays exact, as %s", fixed.obstacle);

@@ -33,11 +33,6 @@ static const char *obstacle_in(const struct forest *forest)
     return forest->n_trees ? NULL : "it has no trees";
 }
 
-static double in_sum_type(const struct forest *forest, double x)
-{
-    return forest->sums_in_float ? (float)x : x;
-}
-
 /* The relative error of one operation. */
 static double roundoff(const struct forest *forest)
 {

@@ -107,6 +107,12 @@ static inline int32_t forest_split_features(const struct forest *forest)
     return forest->derived ? (int32_t)forest->derived->n_features : forest->n_features;
 }
 
+/* One operation on floats, done in double and then rounded, gives the float operation's result. */
+static inline double in_sum_type(const struct forest *forest, double x)
+{
+    return forest->sums_in_float ? (float)x : x;
+}
+
 /* Checks limits, indices, and that each tree is a tree. Everything after a reader relies on it. */
 bool forest_validate(const struct forest *forest, struct error *error);
 /* Checks that a valid forest has contributions: plain leaves, summed, and covers that add up. */

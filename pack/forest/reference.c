@@ -19,12 +19,6 @@ size_t forest_width(const struct forest *forest, unsigned flags)
     return one_class ? 1 : (size_t)forest->n_outputs;
 }
 
-/* One operation on floats, done in double and then rounded, gives the float operation's result. */
-static double rounded(const struct forest *forest, double x)
-{
-    return forest->sums_in_float ? (float)x : x;
-}
-
 static double input(const struct forest *forest, const double *row, int32_t feature)
 {
     if (forest->derived)
@@ -60,14 +54,14 @@ static void add_tree(const struct forest *forest, const struct tree *tree, const
 {
     int32_t leaf = find_leaf(forest, tree, row);
     for (int32_t i = 0; i < tree->n_values; i++) {
-        double value = rounded(forest, tree->nodes[leaf].values[i]);
+        double value = in_sum_type(forest, tree->nodes[leaf].values[i]);
         double *total = &totals[tree->first_output + i];
         if (tree->linear)
             value = linear_value(forest, &tree->linear[leaf], row, value);
         if (forest->aggregate == AGGREGATE_SUM)
-            *total = rounded(forest, *total + value);
+            *total = in_sum_type(forest, *total + value);
         else if (forest->aggregate == AGGREGATE_MIN ? value < *total : value > *total)
-            *total = rounded(forest, value);
+            *total = in_sum_type(forest, value);
     }
 }
 
@@ -84,17 +78,17 @@ static double log1p_of_exp(const struct forest *forest, double x)
 
 static double transform_score(const struct forest *forest, double score)
 {
-    double factor = rounded(forest, forest->transform_factor);
+    double factor = in_sum_type(forest, forest->transform_factor);
     switch (forest->transform) {
     case TRANSFORM_SIGNED_SQUARE:
         return ((score > 0) - (score < 0)) * score * score;
     case TRANSFORM_EXP:
         return exponential(forest, score);
     case TRANSFORM_SIGMOID:
-        return 1 / rounded(forest, 1 + exponential(forest, -factor * score));
+        return 1 / in_sum_type(forest, 1 + exponential(forest, -factor * score));
     case TRANSFORM_CAPPED_SIGMOID: {
-        double cap = rounded(forest, 88.7);
-        return 1 / rounded(forest, 1 + exponential(forest, -score > cap ? cap : -score));
+        double cap = in_sum_type(forest, 88.7);
+        return 1 / in_sum_type(forest, 1 + exponential(forest, -score > cap ? cap : -score));
     }
     case TRANSFORM_SOFTPLUS:
         return log1p_of_exp(forest, score);
@@ -122,7 +116,7 @@ static void softmax(const struct forest *forest, double *scores)
         sum += scores[i];
     }
     for (int32_t i = 0; i < forest->n_outputs; i++)
-        scores[i] = rounded(forest, scores[i] / rounded(forest, sum));
+        scores[i] = in_sum_type(forest, scores[i] / in_sum_type(forest, sum));
 }
 
 static void sort(double *scores, int32_t count)
@@ -140,19 +134,19 @@ static void make_rising(const struct forest *forest, double *scores)
 {
     for (int32_t i = 1; i < forest->n_outputs; i++) {
         double above_zero = scores[i] > 0 ? scores[i] : 0;
-        double softplus = rounded(forest, above_zero + log1p_of_exp(forest, -fabs(scores[i])));
-        double gap = rounded(forest, rounded(forest, 1e-6) + softplus);
-        scores[i] = rounded(forest, scores[i - 1] + gap);
+        double softplus = in_sum_type(forest, above_zero + log1p_of_exp(forest, -fabs(scores[i])));
+        double gap = in_sum_type(forest, in_sum_type(forest, 1e-6) + softplus);
+        scores[i] = in_sum_type(forest, scores[i - 1] + gap);
     }
 }
 
 static void transform(const struct forest *forest, double *scores)
 {
     for (int32_t i = 0; i < forest->n_outputs; i++) {
-        double score = rounded(forest, scores[i] / rounded(forest, forest->divisor));
+        double score = in_sum_type(forest, scores[i] / in_sum_type(forest, forest->divisor));
         if (forest->transform == TRANSFORM_MEAN_VARIANCE && i > 0)
             score = exponential(forest, 2 * score);
-        scores[i] = rounded(forest, transform_score(forest, score));
+        scores[i] = in_sum_type(forest, transform_score(forest, score));
     }
     if (forest->transform == TRANSFORM_SOFTMAX)
         softmax(forest, scores);
@@ -192,14 +186,14 @@ void forest_reference(const struct forest *forest, const double *row, unsigned f
         return;
     }
     for (int32_t i = 0; i < forest->n_outputs; i++)
-        out[i] = forest->initial ? rounded(forest, forest->initial[i]) : 0;
+        out[i] = forest->initial ? in_sum_type(forest, forest->initial[i]) : 0;
     for (int32_t i = 0; i < forest->n_trees; i++)
         add_tree(forest, &forest->trees[i], row, out);
     for (int32_t i = 0; i < forest->n_outputs; i++) {
-        out[i] = rounded(forest, out[i] / rounded(forest, forest->raw_divisor));
-        out[i] = rounded(forest, out[i] * rounded(forest, forest->scale));
+        out[i] = in_sum_type(forest, out[i] / in_sum_type(forest, forest->raw_divisor));
+        out[i] = in_sum_type(forest, out[i] * in_sum_type(forest, forest->scale));
         if (forest->bias)
-            out[i] = rounded(forest, out[i] + rounded(forest, forest->bias[i]));
+            out[i] = in_sum_type(forest, out[i] + in_sum_type(forest, forest->bias[i]));
     }
     if (!(flags & FM_PREDICT_RAW))
         transform(forest, out);

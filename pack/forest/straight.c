@@ -79,9 +79,7 @@ static LLVMValueRef replace_function(LLVMModuleRef module, const char *name)
     LLVMReplaceAllUsesWith(old, function);
     LLVMDeleteFunction(old);
     rename_value(function, "%s", name);
-    LLVMAddAttributeAtIndex(
-        function, FUNCTION_INDEX,
-        LLVMCreateEnumAttribute(LLVMGetModuleContext(module), attribute_kind("alwaysinline"), 0));
+    set_flag(function, "alwaysinline");
     return function;
 }
 

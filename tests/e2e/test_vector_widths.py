@@ -7,7 +7,9 @@ import lightgbm
 import numpy as np
 import pytest
 
-MASK_KERNEL = re.compile(r"make_masks_|find_(straight_)?exits|add_run|bin_columns|mask_block")
+MASK_KERNEL = re.compile(
+    r"make_masks_|find_exits_|find_straight_exits$|add_run|bin_columns|mask_block"
+)
 
 
 @pytest.mark.parametrize(

@@ -12,10 +12,7 @@ void find_straight_exits(const struct block *block, size_t first_tree, size_t n_
         for (size_t i = 0; i < n_trees; i++) {
             piece bits[8] = {{0}};
             forest_straight_exits(first_tree + i, masks + part, bits);
-            UNROLLED
-            for (size_t bit = 7; bit > 0; bit--)
-                bits[bit - 1] ^= bits[bit];
-            store_transposed(bits, (piece *)(exits + i * BLOCK_ROWS) + part);
+            store_gray_coded(bits, (piece *)(exits + i * BLOCK_ROWS) + part);
         }
     }
 }

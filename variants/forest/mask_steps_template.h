@@ -177,18 +177,23 @@ INLINE void gather_exits(const uint64_t *ops, size_t n_batches, const void *mask
     } while (n_batches);
 }
 
-INLINE void store_exits(span gray[8], piece *exits)
+INLINE void store_gray_coded(piece bits[8], piece *exits)
 {
     UNROLLED
     for (size_t bit = 7; bit > 0; bit--)
-        gray[bit - 1] ^= gray[bit];
+        bits[bit - 1] ^= bits[bit];
+    store_transposed(bits, exits);
+}
+
+INLINE void store_exits(const span gray[8], piece *exits)
+{
     UNROLLED
     for (size_t part = 0; part < SPAN_PIECES; part++) {
         piece bits[8];
         UNROLLED
         for (size_t bit = 0; bit < 8; bit++)
             bits[bit] = ((const piece *)&gray[bit])[part];
-        store_transposed(bits, exits + part);
+        store_gray_coded(bits, exits + part);
     }
 }
 

@@ -72,15 +72,15 @@ void mask_block(const struct block *block)
         make_masks(block, stage);
         const struct run *runs = table_at(tables, stage->runs);
         for (const struct run *run = runs; run < runs + stage->n_runs; run++) {
-            size_t together = run->most_leaves && !block->leaf_ids ? run->n_trees : 0;
-            PLAIN_LOOP
-            for (size_t i = first, count = together ? together : 1; i < first + run->n_trees;
-                 i += count) {
-                find_exits(block, i, count, exits);
-                if (together)
-                    add_run(block, first, *run, exits);
-                else
+            if (run->most_leaves && !block->leaf_ids) {
+                find_exits(block, first, run->n_trees, exits);
+                add_run(block, first, *run, exits);
+            } else {
+                PLAIN_LOOP
+                for (size_t i = first; i < first + run->n_trees; i++) {
+                    find_exits(block, i, 1, exits);
                     add_exits(block, i, &trees[i], exits);
+                }
             }
             first += run->n_trees;
         }

@@ -62,31 +62,33 @@ class Trace:
     def values(self, names: Mapping[Any, str], sizes: Mapping[str, int]) -> dict[Any, Any]:
         return self.example | {s: sizes[name] for s, name in names.items() if name in sizes}
 
-    def _trials(self, condition: Any, named: list[str], dims: Dims) -> Iterator[dict[str, int]]:
-        """Each size near the condition's numbers: first alone, then with others at their bounds."""
+    def _trials(
+        self, condition: Any, name: str, others: list[str], dims: Dims
+    ) -> Iterator[dict[str, int]]:
+        """A size near the condition's numbers: first alone, then with others at their bounds."""
         import sympy
 
-        wanted = {name: dims.get(name, (1, math.inf)) for name in named}
-        bounds = {name: n if isinstance(n, tuple | list) else (n, n) for name, n in wanted.items()}
-        marks = {*map(int, condition.atoms(sympy.Integer)), *self.example.values()} - {None}
-        for name in named:
-            least, most = bounds[name]
-            near = {n + step for n in (marks | {least, most}) - {math.inf} for step in (-1, 0, 1)}
-            others = [other for other in named if other != name]
-            for ends in itertools.product(*((None, *bounds[other]) for other in others)):
-                rest = {
-                    o: n for o, n in zip(others, ends, strict=True) if n not in (None, math.inf)
-                }
-                yield from ({name: n, **rest} for n in sorted(near) if least <= n <= most)
+        least, most = _bounds(name, dims)
+        marks = {least, most, *map(int, condition.atoms(sympy.Integer)), *self.example.values()}
+        near = {n + step for n in marks - {None, math.inf} for step in (-1, 0, 1)}
+        for ends in itertools.product(*((None, *_bounds(other, dims)) for other in others)):
+            rest = {o: n for o, n in zip(others, ends, strict=True) if n not in (None, math.inf)}
+            yield from ({name: n, **rest} for n in sorted(near) if least <= n <= most)
 
     def breaches(self, names: Mapping[Any, str], dims: Dims) -> Iterator[Breach]:
         """For each condition, the first breach that each of its sizes leads to."""
         for condition in self.conditions:
-            named = sorted({names[symbol] for symbol in condition.free_symbols & names.keys()})
-            trials = self._trials(condition, named, dims)
-            for _, some in itertools.groupby(trials, key=lambda sizes: next(iter(sizes))):
-                broken = (s for s in some if _is_false(condition, self.values(names, s)))
-                yield from (Breach(condition, sizes) for sizes in itertools.islice(broken, 1))
+            named = {names[symbol] for symbol in condition.free_symbols & names.keys()}
+            for name in sorted(named):
+                for sizes in self._trials(condition, name, sorted(named - {name}), dims):
+                    if _is_false(condition, self.values(names, sizes)):
+                        yield Breach(condition, sizes)
+                        break
+
+
+def _bounds(name: str, dims: Dims) -> tuple[Any, Any]:
+    wanted = dims.get(name, (1, math.inf))
+    return wanted if isinstance(wanted, tuple | list) else (wanted, wanted)
 
 
 def _is_false(condition: Any, values: Mapping[Any, int | None]) -> bool:

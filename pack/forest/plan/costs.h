@@ -56,7 +56,7 @@
 #define BLOCK_BINNER_CYCLES 120.0 /* a binner, to turn its bins into bits */
 #define BLOCK_MASK_CYCLES 2.0     /* a mask that is made */
 #define BLOCK_TERM_CYCLES 1.0     /* a mask that is XORed into a derived one */
-#define BLOCK_SLOT_CYCLES 2.5     /* a slot, to fill it and read it back */
+#define BLOCK_SLOT_CYCLES 2.5     /* an exit, with its share of the slots */
 #define BLOCK_TREE_CYCLES 60.0    /* a tree, to turn its exits into bytes */
 /* How many times all that a larger block costs, with its wider masks. */
 #define BLOCK_WIDE_FACTOR 2.0

@@ -122,18 +122,13 @@ static void add_straight_tree(struct mask_plan *plan, struct top *top, struct st
     *tree = (struct straight_tree){top->n_splits, splits, top->kind == TOP_SYMMETRIC};
 }
 
-static size_t longest_run(const struct mask_plan *plan)
-{
-    return plan->planner->header.abilities & CAN_REGROUP ? FIXED_RUN_TREES : RUN_TREES;
-}
-
 static void add_to_run(struct mask_plan *plan, size_t index, bool takes_general_path)
 {
     const struct flat_tree *tree = &plan->planner->flat.trees[index];
     uint16_t leaves = takes_general_path ? 0 : (uint16_t)tree->n_leaves;
     struct run *last =
         plan->runs.size ? (struct run *)(plan->runs.bytes + plan->runs.size) - 1 : NULL;
-    if (!last || !leaves || !last->most_leaves || last->n_trees >= longest_run(plan) ||
+    if (!last || !leaves || !last->most_leaves || last->n_trees >= longest_run(plan->planner) ||
         tree[-1].source->first_output != tree->source->first_output ||
         tree->first_leaf + leaves - tree[-last->n_trees].first_leaf > RUN_LEAVES) {
         BUFFER_ADD(&plan->runs, struct run, .n_trees = 1, .most_leaves = leaves);

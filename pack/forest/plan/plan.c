@@ -149,8 +149,7 @@ static size_t lay_out_scratch(struct planner *planner)
         reserve(&used, round_up(n_bins, MAX_SCAN_BINNERS) * sizeof(uint32_t));
     if (by_masks) {
         header->scratch.bins = reserve(&used, (size_t)BINNER_GROUP * BLOCK_ROWS * sizeof(uint16_t));
-        size_t run_trees = header->abilities & CAN_REGROUP ? FIXED_RUN_TREES : RUN_TREES;
-        header->scratch.exits = reserve(&used, run_trees * BLOCK_ROWS);
+        header->scratch.exits = reserve(&used, longest_run(planner) * BLOCK_ROWS);
         /* Sets are written 8 masks at a time, so up to 7 past the last. */
         header->scratch.masks = reserve(&used, (planner->most_masks + 7) * MAX_MASK_BYTES);
     }

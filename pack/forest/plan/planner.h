@@ -39,6 +39,12 @@ static inline size_t larger(size_t a, size_t b)
     return a > b ? a : b;
 }
 
+/* In trees. */
+static inline size_t longest_run(const struct planner *planner)
+{
+    return planner->header.abilities & CAN_REGROUP ? FIXED_RUN_TREES : RUN_TREES;
+}
+
 /* Every cost is in the cycles of costs.h. */
 struct mask_cost {
     double per_block; /* with the narrowest masks */

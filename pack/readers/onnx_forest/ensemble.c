@@ -156,7 +156,7 @@ static bool keep_second_class(struct ensemble *e, struct forest *forest)
     if (!forest->bias)
         return true;
     double bias = forest->bias[1] - (subtracts ? forest->bias[0] : 0);
-    bias = forest->sums_in_float ? (float)bias : bias;
+    bias = in_sum_type(forest, bias);
     forest->bias = arena_copy(e->source->arena, &bias, 1, sizeof bias);
     return forest->bias || fail_memory(e->source->error);
 }

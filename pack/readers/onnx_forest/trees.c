@@ -153,7 +153,7 @@ static double aggregated(const struct forest *forest, double total, double value
 {
     if (forest->aggregate != AGGREGATE_SUM)
         return forest->aggregate == AGGREGATE_MIN ? fmin(total, value) : fmax(total, value);
-    return forest->sums_in_float ? (float)(total + value) : total + value;
+    return in_sum_type(forest, total + value);
 }
 
 /* What a leaf holds for an output for which it has no weight. */
@@ -193,8 +193,7 @@ static bool fill_leaves(struct unfolder *u, struct tree *tree, const int32_t *or
             continue;
         for (const struct weight *w = u->e->weights[origins[i]]; w; w = w->next) {
             double *value = &next[w->output - tree->first_output];
-            *value = aggregated(u->forest, *value,
-                                u->forest->sums_in_float ? (float)w->value : w->value);
+            *value = aggregated(u->forest, *value, in_sum_type(u->forest, w->value));
         }
         tree->nodes[i].values = next;
         next += tree->n_values;
