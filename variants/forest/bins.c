@@ -130,19 +130,24 @@ static void bin_tile(const struct block *block, const struct binner *original, s
         search_tile(block->tables, &binner, binner.first_step, &tile, count, bins);
 }
 
-/* The processor's own prefetcher loses track of long rows that are read a few columns at a time.
- * So each binner of a group asks for its share of the next tile, which may be the next block's. */
-INLINE void prefetch_share(const struct block *block, size_t feature, size_t tile, size_t member)
+/* The processor's own prefetcher loses track of rows that are read a few columns at a time. So each
+ * binner of a group asks for its share of the next tile, which may be the next block's: some of the
+ * rows where those are long, and its own column where the rows lie in columns. */
+INLINE void prefetch_share(const struct block *block, const struct binner *group, size_t n_binners,
+                           size_t tile, size_t member)
 {
     enum { SHARE = TILE_ROWS / BINNER_GROUP, CACHE_LINE = 64 };
-    if (block->count < BLOCK_ROWS || block->row_bytes < CACHE_LINE)
+    bool in_columns = block->column_bytes >= CACHE_LINE;
+    if (block->count < BLOCK_ROWS || (!in_columns && block->row_bytes < CACHE_LINE))
         return;
+    ptrdiff_t feature = (ptrdiff_t)group[in_columns ? member : n_binners - 1].feature;
     uintptr_t row_bytes = (uintptr_t)block->row_bytes;
-    uintptr_t first = (uintptr_t)(block->rows + (ptrdiff_t)feature * block->column_bytes) +
-                      (tile + TILE_ROWS + member * SHARE) * row_bytes;
+    uintptr_t first = (uintptr_t)(block->rows + feature * block->column_bytes) +
+                      (tile + TILE_ROWS + (in_columns ? 0 : member * SHARE)) * row_bytes;
+    uintptr_t step = in_columns ? TILE_ROWS / SHARE * row_bytes : row_bytes;
     UNROLLED
-    for (size_t row = 0; row < SHARE; row++)
-        __builtin_prefetch((const void *)(first + row * row_bytes));
+    for (size_t i = 0; i < SHARE; i++)
+        __builtin_prefetch((const void *)(first + i * step));
 }
 
 void bin_columns(const struct block *block, const struct binner *binners, size_t n_binners,
@@ -156,7 +161,7 @@ void bin_columns(const struct block *block, const struct binner *binners, size_t
             count -= count % LANES;
         PLAIN_LOOP
         for (size_t i = 0; i < n_binners; i++) {
-            prefetch_share(block, binners[n_binners - 1].feature, row, i);
+            prefetch_share(block, binners, n_binners, row, i);
             bin_tile(block, &binners[i], row, count, bins + i * BLOCK_ROWS + row);
         }
     }
