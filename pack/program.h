@@ -47,6 +47,7 @@ struct program {
     /* Variants with equal has_fma give the same bits, and emit takes either value for any target.
      */
     bool only_fma_differs;
+    bool has_byte_products;
     /* If not 0, a variant with wider vectors than these is slower, and gets an earlier one's code.
      */
     unsigned most_vector_bytes;

@@ -15,6 +15,7 @@ enum feature_word {
     WORD_CPUID_1_EDX,
     WORD_CPUID_1_ECX,
     WORD_CPUID_7_EBX,
+    WORD_CPUID_7_ECX,
     WORD_CPUID_EXT_EDX,
     WORD_CPUID_EXT_ECX,
     WORD_XCR0,
@@ -66,7 +67,8 @@ enum feature_word {
     X(ASIMDHP,  "asimdhp",  WORD_HWCAP,         1U << 10, "fullfp16", STATE_NONE) \
     X(ASIMDRDM, "asimdrdm", WORD_HWCAP,         1U << 12, "rdm",      STATE_NONE) \
     X(DCPOP,    "dcpop",    WORD_HWCAP,         1U << 16, "ccpp",     STATE_NONE) \
-    X(ASIMDDP,  "asimddp",  WORD_HWCAP,         1U << 20, "dotprod",  STATE_NONE)
+    X(ASIMDDP,  "asimddp",  WORD_HWCAP,         1U << 20, "dotprod",  STATE_NONE) \
+    X(AVX512VNNI, "avx512_vnni", WORD_CPUID_7_ECX, 1U << 11, "avx512vnni", STATE_AVX512)
 
 #define STATE_NONE   0
 #define STATE_XSAVE  (NEED(XSAVE) | NEED(OSXSAVE))
@@ -119,8 +121,10 @@ static inline uint64_t features_of_cpuid(const struct cpuid_answers *answers)
         words[WORD_CPUID_1_ECX] = answers->leaf_1.ecx;
         words[WORD_CPUID_1_EDX] = answers->leaf_1.edx;
     }
-    if (answers->leaf_0.eax >= 7)
+    if (answers->leaf_0.eax >= 7) {
         words[WORD_CPUID_7_EBX] = answers->leaf_7.ebx;
+        words[WORD_CPUID_7_ECX] = answers->leaf_7.ecx;
+    }
     if (answers->extended_0.eax > CPUID_EXTENDED_LEAVES) {
         words[WORD_CPUID_EXT_ECX] = answers->extended_1.ecx;
         words[WORD_CPUID_EXT_EDX] = answers->extended_1.edx;

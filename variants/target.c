@@ -12,7 +12,7 @@
 #define CPU_X86_64 "x86-64"
 #define CPU_AARCH64 "generic"
 
-#define ROW(NAME, ARCH, NEEDS, TUNE, VECTOR_BYTES, KERNELS, ERRATA)                                \
+#define ROW(NAME, ARCH, NEEDS, TUNE, VECTOR_BYTES, KERNELS, ERRATA, PACKED_FOR)                    \
     {.target = {.name = (NAME),                                                                    \
                 .triple = TRIPLE_##ARCH,                                                           \
                 .cpu = CPU_##ARCH,                                                                 \
@@ -21,9 +21,10 @@
                 .kernels = (KERNELS),                                                              \
                 .vector_bytes = (VECTOR_BYTES),                                                    \
                 .pointer_bytes = 8,                                                                \
+                .needs = (NEEDS),                                                                  \
                 .has_fma = ((NEEDS) & (NEED(FMA) | NEED(ASIMD))) != 0},                            \
      .arch = TARGET_##ARCH,                                                                        \
-     .needs = (NEEDS)},
+     .is_for_byte_products = (PACKED_FOR) == BYTE_PRODUCTS},
 static struct variant variants[] = {VARIANT_TABLE(ROW)};
 enum { N_VARIANTS = sizeof variants / sizeof *variants };
 
@@ -36,7 +37,7 @@ static void complete_rows(void)
     for (size_t row = 0; row < N_VARIANTS; row++) {
         size_t used = 0;
         for (size_t feature = 0; feature < FEATURE_COUNT; feature++)
-            if (variants[row].needs >> feature & 1 && *llvm_names[feature])
+            if (variants[row].target.needs >> feature & 1 && *llvm_names[feature])
                 used += (size_t)snprintf(features[row] + used, sizeof features[row] - used, "%s+%s",
                                          used ? "," : "", llvm_names[feature]);
         variants[row].target.features = features[row];
@@ -66,6 +67,14 @@ const struct variant *variant_find(const char *name)
 variant_set variants_all(void)
 {
     return (1U << N_VARIANTS) - 1;
+}
+
+variant_set variants_unasked(bool has_byte_products)
+{
+    variant_set set = 0;
+    for (size_t row = 0; row < N_VARIANTS; row++)
+        set |= (variant_set)(has_byte_products || !variants[row].is_for_byte_products) << row;
+    return set;
 }
 
 variant_set variants_of_arch(enum target_arch arch)

@@ -14,6 +14,7 @@ struct target {
     const char *kernels;   /* which build of the kernel libraries it links */
     unsigned vector_bytes; /* 0: no vector unit that keeps the same bits */
     unsigned pointer_bytes;
+    uint64_t needs; /* NEED() bits of the features that it is sure to have; 0 if 32-bit */
     bool has_fma;
 };
 
@@ -23,7 +24,7 @@ enum target_arch { TARGET_X86_64, TARGET_AARCH64, TARGET_ARM32 };
 struct variant {
     struct target target;
     enum target_arch arch;
-    uint64_t needs;
+    bool is_for_byte_products; /* other models gain nothing from it */
 };
 
 /* A set of rows: bit i stands for variant_at(i). */
@@ -33,6 +34,7 @@ size_t variant_count(void);
 const struct variant *variant_at(size_t row);
 const struct variant *variant_find(const char *name); /* NULL if there is none */
 variant_set variants_all(void);
+variant_set variants_unasked(bool has_byte_products); /* that a model gets by default */
 variant_set variants_baselines(void);
 variant_set variants_of_arch(enum target_arch arch);
 /* Adds the baseline of each architecture that has a variant in the set. */

@@ -43,9 +43,10 @@ static const struct family {
                    "raptorlake meteorlake arrowlake lunarlake gracemont sierraforest bdver4 "
                    "excavator znver1 znver2 znver3 zen zen1 zen2 zen3 naples rome milan"},
     {NEEDS_X86_V3 | NEED(AVX512F) | NEED(AVX512CD) | NEED(ZMM), "knl knm"},
-    {NEEDS_X86_V4, "skylake-avx512 skylake-server cascadelake cooperlake cannonlake "
-                   "icelake icelake-client icelake-server tigerlake rocketlake sapphirerapids "
-                   "emeraldrapids graniterapids znver4 znver5 zen4 zen5 genoa turin"},
+    {NEEDS_X86_V4, "skylake-avx512 skylake-server cannonlake"},
+    {NEEDS_X86_VNNI, "cascadelake cooperlake icelake icelake-client icelake-server tigerlake "
+                     "rocketlake sapphirerapids emeraldrapids graniterapids znver4 znver5 zen4 "
+                     "zen5 genoa turin"},
     {NEEDS_ARMV8, "xgene1"},
     {ARMV8_CRC, "cortex-a35 cortex-a53 cortex-a57 cortex-a72 cortex-a73 graviton graviton1"},
     {ARMV8_CRC | NEED(ATOMICS) | NEED(ASIMDRDM), "thunderx2 thunderx2t99"},

@@ -52,17 +52,20 @@ static bool describe_processor(struct processor *processor)
 #endif
 }
 
-/* The best variant that the packer offers for the host, or NULL. */
+/* The best variant for the host among those that any model gets, or NULL. */
 static const char *level_of(const fm_host *host)
 {
-#define VARIANT_ROW(name, arch, needs, ...) {name, FM_ARCH_##arch, needs},
+#define VARIANT_ROW(name, arch, needs, tune, bytes, kernels, errata, packed_for)                   \
+    {name, FM_ARCH_##arch, packed_for, needs},
     static const struct {
         const char *name;
         fm_arch arch;
+        enum packed_for packed_for;
         uint64_t needs;
     } variants[] = {VARIANT_TABLE(VARIANT_ROW)};
     for (size_t i = sizeof variants / sizeof *variants; i-- > 0;)
-        if (variants[i].arch == host->arch && !(variants[i].needs & ~host->features))
+        if (variants[i].arch == host->arch && variants[i].packed_for == ANY_MODEL &&
+            !(variants[i].needs & ~host->features))
             return variants[i].name;
     return NULL;
 }

@@ -7,9 +7,11 @@
 #define SET(name) [ZYDIS_ISA_SET_##name]
 #define VEX STATE_AVX
 #define EVEX STATE_AVX512
-#define AVX512_VECTORS(name)                                                                       \
-    SET(name##_128) = EVEX | NEED(name) | NEED(AVX512VL),                                          \
-    SET(name##_256) = EVEX | NEED(name) | NEED(AVX512VL), SET(name##_512) = EVEX | NEED(name)
+#define AVX512_VECTORS(name) AVX512_SET(name, name)
+#define AVX512_SET(name, feature)                                                                  \
+    SET(name##_128) = EVEX | NEED(feature) | NEED(AVX512VL),                                       \
+    SET(name##_256) = EVEX | NEED(feature) | NEED(AVX512VL),                                       \
+    SET(name##_512) = EVEX | NEED(feature)
 #define AVX512_OTHERS(name)                                                                        \
     SET(name##_128N) = EVEX | NEED(name), SET(name##_KOP) = EVEX | NEED(name)
 
@@ -61,6 +63,7 @@ static const uint64_t set_needs[ZYDIS_ISA_SET_MAX_VALUE + 1] = {
     AVX512_OTHERS(AVX512DQ),
     SET(AVX512DQ_SCALAR) = EVEX | NEED(AVX512DQ),
     AVX512_VECTORS(AVX512CD),
+    AVX512_SET(AVX512_VNNI, AVX512VNNI),
 };
 
 static bool is_allowed(const ZydisDecodedInstruction *instruction, uint64_t features)
@@ -102,7 +105,7 @@ bool audit_x86(const struct variant *variant, struct bytes text, struct findings
         if (ZYAN_FAILED(ZydisDecoderDecodeFull(&decoder, text.data + found->offset,
                                                text.size - found->offset, &instruction, operands)))
             return fail(error, "bytes that are no instruction");
-        if (!is_allowed(&instruction, variant->needs))
+        if (!is_allowed(&instruction, variant->target.needs))
             return fail(error, "the instruction %s (%s) is not allowed in %s",
                         ZydisMnemonicGetString(instruction.mnemonic),
                         ZydisISASetGetString(instruction.meta.isa_set), variant->target.name);

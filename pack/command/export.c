@@ -24,13 +24,16 @@ static bool check_name(const char *name, struct error *error)
     return true;
 }
 
-/* Leaves out what the program cannot be built for, but never the first machine. */
+/* Leaves out what the program gains nothing from or cannot be built for, but never the first
+ * machine. */
 static bool keep_fit_machines(const struct source *source, const struct program *program,
                               struct export_system *system)
 {
     size_t kept = 0;
     for (size_t i = 0; i < system->n_machines; i++) {
         const struct export_machine *machine = &system->machines[i];
+        if (i && machine->level->is_for_byte_products && !program->has_byte_products)
+            continue;
         if (!machine->level || !(program->unfit_variants >> (machine->level - variant_at(0)) & 1))
             system->machines[kept++] = *machine;
         else if (i)

@@ -21,7 +21,8 @@ static bool choose_variants(const struct request *request, const struct program 
                             variant_set *set)
 {
     const struct source *source = &request->source;
-    variant_set asked = request->variants ? request->variants : variants_all();
+    variant_set asked =
+        request->variants ? request->variants : variants_unasked(program->has_byte_products);
     variant_set baselines = variants_with_baselines(asked) & variants_baselines();
     if (!request->no_baseline)
         asked |= baselines;

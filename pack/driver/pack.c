@@ -71,7 +71,8 @@ bool pack_program(const struct program *program, const struct pack_options *opti
 {
     struct job job = {program, .notes = options->notes, .progress = options->progress,
                       .error = error};
-    variant_set set = options->variants ? options->variants : variants_all();
+    variant_set set =
+        options->variants ? options->variants : variants_unasked(program->has_byte_products);
     if (!build_variants(program, set, options->progress, arena, &job.built, error))
         return false;
 

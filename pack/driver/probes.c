@@ -12,7 +12,7 @@ variant_set variants_of_host(void)
     variant_set set = 0;
     if (fm_host_detect(&host) == FM_OK && fm_host_disable(&host, NULL, NULL) == FM_OK)
         for (size_t row = 0; row < variant_count(); row++)
-            set |= (variant_set) !(variant_at(row)->needs & ~host.features) << row;
+            set |= (variant_set) !(variant_at(row)->target.needs & ~host.features) << row;
     return set;
 }
 

@@ -55,7 +55,7 @@ static bool build_one(const struct program *program, size_t row, struct arena *a
     *result = (struct archive_variant){
         .name = variant->target.name,
         .arch = variant->arch == TARGET_X86_64 ? FM_ARCH_X86_64 : FM_ARCH_AARCH64,
-        .needs = variant->needs,
+        .needs = variant->target.needs,
         .code = code,
         .fits_any_system = !found.needs_linux,
     };

@@ -112,8 +112,7 @@ static void define_variants(const struct assembly *a, const LLVMModuleRef *codes
         const struct export_machine *machine = &system->machines[i];
         const char *name = machine->target.name;
         LLVMValueRef members[2 + FM_N_ENTRIES] = {
-            LLVMConstInt(LLVMInt64TypeInContext(context),
-                         machine->level ? machine->level->needs : 0, false),
+            LLVMConstInt(LLVMInt64TypeInContext(context), machine->target.needs, false),
             add_constant(a->whole.module,
                          LLVMConstStringInContext2(context, name, strlen(name), false), 1),
         };

@@ -189,6 +189,7 @@ static bool resolve_machine(struct lookup *lookup, const struct export_choice *c
     target->errata = strstr(row->triple, "-apple-") ? NULL : machine->level->target.errata;
     target->kernels = machine->level->target.kernels;
     target->vector_bytes = machine->level->target.vector_bytes;
+    target->needs = machine->level->target.needs;
     target->has_fma = machine->level->target.has_fma;
     return true;
 }

@@ -149,6 +149,20 @@ struct value *tensor_dot(struct builder *b, struct value *lhs, struct value *rhs
 struct value *tensor_convolution(struct builder *b, struct value *x, struct value *kernel,
                                  const struct convolution *convolution, fm_dtype dtype);
 
+/* Integers less their zero point, which may be NULL. */
+struct quantized {
+    struct value *x, *zero;
+};
+/* These give i32, which wraps round. Like the two above, they keep 8-bit operands in that size. A
+ * dot's zero points broadcast to their operands. */
+struct value *tensor_quantized_dot(struct builder *b, struct quantized lhs, struct quantized rhs,
+                                   const struct dot_dims *d);
+/* The input's zero point is a scalar. The kernel's may also have one number for each output. */
+struct value *tensor_quantized_convolution(struct builder *b, struct quantized x,
+                                           struct quantized kernel,
+                                           const struct convolution *convolution);
+struct value *tensor_centred(struct builder *b, struct quantized q); /* as i32 */
+
 /* ---- Kernel libraries. Symbols and forests are not copied. ---- */
 
 void tensor_call(struct builder *b, const struct kernel_call *call, size_t n_operands,

@@ -123,6 +123,18 @@ static scalar concat_element(const struct evaluator *e, const struct op *op, int
     return get(e, *part, position_of(index, (*part)->type.shape));
 }
 
+static scalar word_element(const struct evaluator *e, const struct op *op, int64_t position)
+{
+    const struct value *x = op->operands[0];
+    int64_t length = x->type.shape.at[x->type.shape.count - 1],
+            words = divide_up(length, WORD_BYTES);
+    int64_t row = position / words * length, first = position % words * WORD_BYTES;
+    scalar word = 0;
+    for (int64_t i = 0; i < WORD_BYTES && first + i < length; i++)
+        word |= get(e, x, row + first + i) << 8 * i;
+    return word;
+}
+
 static scalar element(const struct evaluator *e, const struct op *op, int64_t position)
 {
     struct type type = op->results[0]->type;
@@ -131,6 +143,8 @@ static scalar element(const struct evaluator *e, const struct op *op, int64_t po
                               (scalar)index_at(position, type.shape).at[op->axis]);
     if (op->code == OP_CONCAT)
         return concat_element(e, op, position);
+    if (op->code == OP_WORDS)
+        return word_element(e, op, position);
     if (op->code == OP_GATHER)
         return get(e, op->operands[0], (int64_t)gathered_position(e, op, position, type.shape));
     scalar x = get(e, op->operands[0], position);
@@ -154,6 +168,13 @@ static void run_pad(struct evaluator *e, const struct op *op)
 static bool combine(struct evaluator *e, const struct op *op, int64_t to, struct value *const *xs,
                     int64_t from)
 {
+    if (op_is_byte_dot(op)) {
+        int side = xs[1]->type.dtype == FM_U32;
+        set(e, op->results[0], to,
+            scalar_add_byte_products(get(e, op->results[0], to), get(e, xs[side], from),
+                                     get(e, xs[!side], from)));
+        return true;
+    }
     if (op->code == OP_DOT) {
         const struct value *sum = op->results[0];
         set(e, sum, to,

@@ -13,12 +13,22 @@ const char *opcode_name(enum opcode code)
 
 bool opcode_is_elementwise(enum opcode code)
 {
-    return code <= OP_BITCAST;
+    return code <= OP_NATIVE_BYTES;
 }
 
 bool opcode_is_math(enum opcode code)
 {
     return code >= OP_ATAN2 && code < OP_COMPARE;
+}
+
+bool opcode_scales(enum opcode code)
+{
+    return code == OP_ADD || code == OP_SUB || code == OP_MUL;
+}
+
+bool op_is_byte_dot(const struct op *op)
+{
+    return op->code == OP_DOT && op->operands[0]->type.dtype != op->operands[1]->type.dtype;
 }
 
 void op_visit_uses(struct op *op, use_visitor *visit, void *context)

@@ -11,7 +11,7 @@
 #include "pack/tensor/type.h"
 
 enum { TENSOR_MAX_NESTING = 64, TENSOR_MAX_OPS = 1000000 };
-enum { TENSOR_MAX_TREE = 32 };
+enum { TENSOR_MAX_TREE = 32, WORD_BYTES = 4 };
 
 /* X(id, name, operands, the dtypes it takes). The math library calls MATH ones fm_NAME[f]. */
 // clang-format off
@@ -41,6 +41,8 @@ enum { TENSOR_MAX_TREE = 32 };
  * Element-wise operands have the result's shape. */
 #define TENSOR_OTHER_OPS(X) \
     X(COMPARE, "compare") X(SELECT, "select") X(CONVERT, "convert") X(BITCAST, "bitcast") \
+    X(NATIVE_BYTES, "native_bytes") /* u8 x: x - 128 if the target's byte dots read u32 words as \
+                                     * signed bytes, and otherwise x. It is never folded. */ \
     X(CONSTANT, "constant") X(IOTA, "iota") X(BARRIER, "barrier") X(RESHAPE, "reshape") \
     X(SIZES, "sizes")     /* a small tensor, some of whose elements are sizes that vary */ \
     X(VIEW, "view")       /* x: result[i] = x[map(i)] */ \
@@ -48,8 +50,10 @@ enum { TENSOR_MAX_TREE = 32 };
     X(SCATTER, "scatter") /* x..., update..., valid, shift...: the same, to combine into x */ \
     X(PAD, "pad")         /* x, scalar: result[map(i)] = x[i] */ \
     X(CONCAT, "concat") \
+    X(WORDS, "words")     /* u8 or i8 x: its last axis, filled up with zeros, as u32 or i32 words */ \
     X(REDUCE, "reduce")   /* x..., initial...: over the last axes */ \
-    X(DOT, "dot")         /* x, y of one shape: the sum of products over the last axes */ \
+    X(DOT, "dot")         /* x, y of one shape: the sum of products over the last axes. \
+                           * A byte dot takes u32 and i32 words, and sums their bytes' products. */ \
     X(SORT, "sort")       /* x...: along the last axis */ \
     X(WHILE, "while") X(CASE, "case") X(CALL, "call") X(FOREST, "forest")
 
@@ -163,6 +167,13 @@ struct graph {
 const char *opcode_name(enum opcode code);
 bool opcode_is_elementwise(enum opcode code);
 bool opcode_is_math(enum opcode code); /* inexact: the math library defines its result */
+
+/* Narrow weights stay so if they reach their uses through at most this many conversions, and ops
+ * that scale or shift them. */
+enum { MAX_WIDENING_STEPS = 6 };
+bool opcode_scales(enum opcode code);
+
+bool op_is_byte_dot(const struct op *op);
 
 /* Visits the operands, then every use inside the op's regions. It may replace the value. */
 typedef void use_visitor(struct value **use, void *context);

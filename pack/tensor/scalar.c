@@ -272,12 +272,19 @@ scalar scalar_multiply_add(fm_dtype dtype, scalar sum, scalar x, scalar y)
     return scalar_apply(OP_ADD, dtype, sum, scalar_apply(OP_MUL, dtype, x, y));
 }
 
+scalar scalar_add_byte_products(scalar sum, scalar unsigned_word, scalar signed_word)
+{
+    for (int shift = 0; shift < 8 * WORD_BYTES; shift += 8)
+        sum += (scalar)((uint8_t)(unsigned_word >> shift) * (int8_t)(signed_word >> shift));
+    return (uint32_t)sum;
+}
+
 scalar scalar_of_op(const struct op *op, fm_dtype dtype, scalar x, scalar y)
 {
     fm_dtype from = op->operands[0]->type.dtype;
     if (op->code == OP_CONVERT)
         return scalar_convert(from, dtype, x);
-    if (op->code == OP_BITCAST)
+    if (op->code == OP_BITCAST || op->code == OP_NATIVE_BYTES)
         return x;
     return op->code == OP_COMPARE ? scalar_compare(op->direction, from, x, y)
                                   : scalar_apply(op->code, from, x, y);

@@ -20,5 +20,6 @@ bool scalar_compare(enum comparison direction, fm_dtype dtype, scalar x, scalar 
 scalar scalar_of_op(const struct op *op, fm_dtype dtype, scalar x, scalar y);
 /* One step of a dot: sum + x * y, fused for f32. */
 scalar scalar_multiply_add(fm_dtype dtype, scalar sum, scalar x, scalar y);
+scalar scalar_add_byte_products(scalar sum, scalar unsigned_word, scalar signed_word);
 
 #endif

@@ -43,7 +43,7 @@ struct access {
 
 enum expr_kind {
     EXPR_NUMBER,
-    EXPR_LOAD,    /* at `access`, plus operand 0 if there is one */
+    EXPR_LOAD,    /* at `access`, plus operand 0 if there is one. Words may be read from bytes. */
     EXPR_INDEX,   /* the position that `access` gives, as i64 */
     EXPR_SIZE,    /* `number` is a code, as i64 */
     EXPR_APPLY,   /* an element-wise op; or OP_DOT: operand 0 + operand 1 * operand 2 */
@@ -57,6 +57,8 @@ struct expr {
     fm_dtype dtype;
     enum opcode code; /* of EXPR_REDUCE: what folds its tree, or OPCODE_COUNT */
     enum comparison direction;
+    /* Of a byte dot: no two adjacent bytes of its i32 words, or either alone, add up to more than
+     * this magnitude. */
     scalar number;
     int n_operands;
     struct expr *operands[3];
@@ -96,6 +98,9 @@ struct nest {
     bool unrolled;
     bool repeatable; /* storing at an index twice, or from another thread, does no harm */
 };
+
+/* If the expression only widens and scales narrow weights, their load; otherwise itself. */
+struct expr *expr_stored(struct expr *expr);
 
 enum step_kind { STEP_NEST, STEP_SORT, STEP_WHILE, STEP_CASE, STEP_CALL, STEP_FOREST };
 

@@ -179,24 +179,35 @@ struct value *nan_as_lowest(struct builder *b, struct value *x)
     return tensor_select(b, unequal(b, x, x), like(b, x, -INFINITY), x);
 }
 
+/* Also broadcasts the operands to one batch. */
+static struct dot_dims matmul_dims(struct builder *b, struct value **x, struct value **y)
+{
+    int x_rank = rank_of(*x), y_rank = rank_of(*y);
+    if (!x_rank || !y_rank)
+        tensor_fail(b, "an operand is a scalar");
+    if (x_rank <= 1 || y_rank <= 2)
+        return (struct dot_dims){.lhs_contract = DIMS(x_rank - 1),
+                                 .rhs_contract = DIMS(y_rank > 1 ? y_rank - 2 : 0)};
+    int n_batch = (x_rank > y_rank ? x_rank : y_rank) - 2;
+    struct dims batch = NO_DIMS;
+    for (int i = -n_batch - 2; i < -2; i++)
+        dims_push(&batch, size_of(*x, i) == 1 ? size_of(*y, i) : size_of(*x, i));
+    *x = tensor_broadcast_to(b, *x, dims_joined(batch, DIMS(size_of(*x, -2), size_of(*x, -1))));
+    *y = tensor_broadcast_to(b, *y, dims_joined(batch, DIMS(size_of(*y, -2), size_of(*y, -1))));
+    return (struct dot_dims){dims_range(0, n_batch), dims_range(0, n_batch), DIMS(n_batch + 1),
+                             DIMS(n_batch)};
+}
+
 struct value *matmul(struct builder *b, struct value *x, struct value *y)
 {
-    int x_rank = rank_of(x), y_rank = rank_of(y);
-    if (!x_rank || !y_rank)
-        return tensor_fail(b, "an operand is a scalar");
-    struct dot_dims dims = {.lhs_contract = DIMS(x_rank - 1),
-                            .rhs_contract = DIMS(y_rank > 1 ? y_rank - 2 : 0)};
-    if (x_rank > 1 && y_rank > 2) {
-        int n_batch = (x_rank > y_rank ? x_rank : y_rank) - 2;
-        struct dims batch = NO_DIMS;
-        for (int i = -n_batch - 2; i < -2; i++)
-            dims_push(&batch, size_of(x, i) == 1 ? size_of(y, i) : size_of(x, i));
-        x = tensor_broadcast_to(b, x, dims_joined(batch, DIMS(size_of(x, -2), size_of(x, -1))));
-        y = tensor_broadcast_to(b, y, dims_joined(batch, DIMS(size_of(y, -2), size_of(y, -1))));
-        dims = (struct dot_dims){dims_range(0, n_batch), dims_range(0, n_batch), DIMS(n_batch + 1),
-                                 DIMS(n_batch)};
-    }
+    struct dot_dims dims = matmul_dims(b, &x, &y);
     return tensor_dot(b, x, y, &dims, x->type.dtype);
+}
+
+struct value *quantized_matmul(struct builder *b, struct quantized x, struct quantized y)
+{
+    struct dot_dims dims = matmul_dims(b, &x.x, &y.x);
+    return tensor_quantized_dot(b, x, y, &dims);
 }
 
 struct value *dense(struct builder *b, struct value *x, struct value *weights)

@@ -57,6 +57,7 @@ struct value *swish_of(struct builder *b, struct value *x, double slope);
 /* Minus infinity for each NaN, which max pooling passes over. */
 struct value *nan_as_lowest(struct builder *b, struct value *x);
 struct value *matmul(struct builder *b, struct value *x, struct value *y); /* NumPy's */
+struct value *quantized_matmul(struct builder *b, struct quantized x, struct quantized y);
 /* x times the transpose of a matrix: a dense layer whose weights are [outputs, inputs]. */
 struct value *dense(struct builder *b, struct value *x, struct value *weights);
 

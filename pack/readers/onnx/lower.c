@@ -6,6 +6,7 @@
 
 #include "pack/readers/onnx/compose.h"
 #include "pack/readers/onnx/origin.h"
+#include "pack/readers/onnx/scaled.h"
 #include "pack/readers/onnx/text.h"
 #include "pack/readers/onnx_file/newer.h"
 
@@ -95,7 +96,7 @@ static void lower_op(struct call *c, const struct onnx_op *op)
     if (!tensor_ok(c->b))
         return;
     c->variant = op->variant;
-    op->lower(c);
+    onnx_lower_keeping_scale(c, op);
     bool narrow = op->flags & IN_FLOAT32 && is_half(c->operands[0].tensor);
     for (size_t i = 0; i < c->node->n_output; i++) {
         struct value *y = c->out[i];

@@ -41,7 +41,8 @@ struct onnx_reader {
     const struct source *source;
     const Onnx__ModelProto *model;
     struct builder *b;
-    struct onnx_table decoded; /* weights and forests by their message, kept from build to build */
+    /* Weights and forests by their message, kept from build to build; and scaled.h's facts. */
+    struct onnx_table decoded;
     size_t n_nodes;
     struct labels classes;
     bool raw_scores; /* a classifier gave scores that are not probabilities */

@@ -157,22 +157,128 @@ static struct value *convolve(struct builder *b, struct value *x, struct value *
     return tensor_slice_axis(b, x, 1 + i, 0, size);
 }
 
+/* Each group's features fill whole words. */
+static struct value *words_by_group(struct builder *b, struct value *x, int64_t groups)
+{
+    if (b->failed)
+        return &b->harmless;
+    struct dims shape = x->type.shape, outer = dims_part(shape, 0, shape.count - 1);
+    int64_t each = shape.at[outer.count] / groups;
+    x = to_words(b, tensor_reshape(b, x, dims_joined(outer, DIMS(groups, each))));
+    return tensor_reshape(b, x, dims_joined(outer, DIMS(groups * divide_up(each, WORD_BYTES))));
+}
+
+/* The padding is the zero point. Bytes that are a word each are widened first, to save a copy. */
+static struct value *padded_words(struct builder *b, struct byte_factor x, struct convolution *c)
+{
+    struct window w = widen_window(c->window);
+    c->window.pad_low = c->window.pad_high = dims_repeat(c->window.size.count, 0);
+    struct value *zero = tensor_convert(b, x.zero, FM_U8);
+    if (x.bytes->type.shape.at[w.size.count - 1] == c->feature_groups)
+        return tensor_pad(b, tensor_convert(b, x.bytes, FM_U32), tensor_convert(b, zero, FM_U32),
+                          w.pad_low, w.pad_high, NO_DIMS);
+    return words_by_group(b, tensor_pad(b, x.bytes, zero, w.pad_low, w.pad_high, NO_DIMS),
+                          c->feature_groups);
+}
+
+/* From one number for each group to one for each of its features. */
+static struct value *for_each_feature(struct builder *b, struct value *x, int64_t features)
+{
+    struct dims shape = x->type.shape;
+    int last = shape.count - 1;
+    if (b->failed || shape.at[last] == 1)
+        return x;
+    x = tensor_broadcast(b, x, dims_joined(shape, DIMS(features / shape.at[last])),
+                         dims_range(0, shape.count));
+    shape.at[last] = features;
+    return tensor_reshape(b, x, shape);
+}
+
+static struct value *convolve_bytes(struct builder *b, struct byte_factor x,
+                                    struct byte_factor kernel, struct convolution c)
+{
+    struct dims shape = kernel.bytes->type.shape, one_a_group = shape;
+    one_a_group.at[0] = c.feature_groups;
+    struct value *words = padded_words(b, x, &c), *weights = to_words(b, kernel.bytes);
+    struct value *ones = words_of_ones(b, FM_I8, one_a_group);
+    if (b->failed)
+        return &b->harmless;
+    struct byte_sums sums = {.count = dims_product(dims_part(shape, 1, shape.count))};
+    sums.weights = add_dot(b, words_of_ones(b, FM_U8, shape), weights,
+                           (struct reduction){.n_axes = shape.count - 1});
+    sums.activations = for_each_feature(b, convolve_directly(b, words, ones, &c), shape.at[0]);
+    sums.products = convolve_directly(b, words, weights, &c);
+    return without_zero_points(b, sums, x.zero, kernel.zero);
+}
+
+/* These three move the features to the last axis, and back. */
+static struct value *input_in_order(struct builder *b, struct value *x, const struct convolution *c)
+{
+    return tensor_transpose(b, x, features_last(c->input_axes));
+}
+
+static struct value *kernel_in_order(struct builder *b, struct value *kernel,
+                                     const struct convolution *c)
+{
+    struct dims reversed = NO_DIMS;
+    for (int i = 0; i < c->reversed.count; i++)
+        if (c->reversed.at[i])
+            dims_push(&reversed, c->kernel_axes.at[2 + i]);
+    return tensor_transpose(b, tensor_reverse(b, kernel, reversed), features_last(c->kernel_axes));
+}
+
+static struct value *result_in_order(struct builder *b, struct value *x,
+                                     const struct convolution *c)
+{
+    struct dims axes = features_last(c->output_axes), shape = axes;
+    for (int i = 0; i < axes.count; i++)
+        shape.at[axes.at[i]] = x->type.shape.at[i];
+    return tensor_broadcast(b, x, shape, axes);
+}
+
+struct value *tensor_quantized_convolution(struct builder *b, struct quantized x,
+                                           struct quantized kernel,
+                                           const struct convolution *convolution)
+{
+    struct convolution c = *convolution;
+    if (!check_operands(b, x.x, kernel.x) || !check_convolution(b, x.x, kernel.x, &c))
+        return &b->harmless;
+    int rank = c.input_axes.count;
+    int64_t features = kernel.x->type.shape.at[c.kernel_axes.at[0]];
+    int64_t n_zeros = kernel.zero ? type_elements(kernel.zero->type) : 1;
+    if (!require(b, !x.zero || type_elements(x.zero->type) == 1,
+                 "the input must have one zero point") ||
+        !require(b, n_zeros == 1 || n_zeros == features,
+                 "the kernel must have one zero point, or one for each output"))
+        return &b->harmless;
+    x = (struct quantized){input_in_order(b, x.x, &c),
+                           x.zero ? tensor_reshape(b, x.zero, NO_DIMS) : NULL};
+    kernel.x = kernel_in_order(b, kernel.x, &c);
+    bool in_bytes = are_bytes(x.x, kernel.x) && c.batch_groups == 1 &&
+                    (!x.zero || x.zero->type.dtype == x.x->type.dtype) &&
+                    dims_equal(c.window.base_dilation, dims_repeat(rank - 2, 1));
+    if (kernel.zero)
+        kernel.zero = tensor_reshape(
+            b, kernel.zero, dims_joined(DIMS(n_zeros), dims_repeat(in_bytes ? 0 : rank - 1, 1)));
+    if (!in_bytes) {
+        x.x = tensor_centred(b, x);
+        return result_in_order(b, convolve(b, x.x, tensor_centred(b, kernel), c, MAX_PHASES), &c);
+    }
+    struct byte_factor activations = as_activations(b, x), weights = as_weights(b, kernel);
+    return b->failed ? &b->harmless
+                     : result_in_order(b, convolve_bytes(b, activations, weights, c), &c);
+}
+
 struct value *tensor_convolution(struct builder *b, struct value *x, struct value *kernel,
                                  const struct convolution *convolution, fm_dtype dtype)
 {
     struct convolution c = *convolution;
     if (!check_operands(b, x, kernel) || !check_convolution(b, x, kernel, &c))
         return &b->harmless;
-    struct dims reversed = NO_DIMS;
-    for (int i = 0; i < c.reversed.count; i++)
-        if (c.reversed.at[i])
-            dims_push(&reversed, c.kernel_axes.at[2 + i]);
-    x = tensor_transpose(b, to_factor(b, x, dtype), features_last(c.input_axes));
-    kernel = tensor_reverse(b, to_factor(b, kernel, dtype), reversed);
-    x = convolve(b, x, tensor_transpose(b, kernel, features_last(c.kernel_axes)), c, MAX_PHASES);
-
-    struct dims axes = features_last(c.output_axes), shape = axes;
-    for (int i = 0; i < axes.count; i++)
-        shape.at[axes.at[i]] = x->type.shape.at[i];
-    return tensor_convert(b, tensor_broadcast(b, x, shape, axes), dtype);
+    if (dtype == FM_I32 && are_bytes(x, kernel))
+        return tensor_quantized_convolution(b, (struct quantized){.x = x},
+                                            (struct quantized){.x = kernel}, convolution);
+    x = input_in_order(b, to_factor(b, x, dtype), &c);
+    x = convolve(b, x, kernel_in_order(b, to_factor(b, kernel, dtype), &c), c, MAX_PHASES);
+    return tensor_convert(b, result_in_order(b, x, &c), dtype);
 }

@@ -120,4 +120,22 @@ struct value *to_factor(struct builder *b, struct value *x, fm_dtype dtype);
 struct value *add_dot(struct builder *b, struct value *x, struct value *y,
                       struct reduction reduction);
 
+/* bytes.c. A factor of a byte dot: what the dot reads in `bytes`, less `zero`, is its value. */
+struct byte_factor {
+    struct value *bytes;
+    struct value *zero; /* i32 */
+};
+bool are_bytes(const struct value *x, const struct value *y);
+struct byte_factor as_activations(struct builder *b, struct quantized q); /* u8 */
+struct byte_factor as_weights(struct builder *b, struct quantized q);     /* i8 */
+struct value *to_words(struct builder *b, struct value *bytes);
+struct value *words_of_ones(struct builder *b, fm_dtype byte, struct dims shape);
+/* Sums over the bytes that one result reads. All of these broadcast to the result's shape. */
+struct byte_sums {
+    struct value *products, *activations, *weights;
+    int64_t count;
+};
+struct value *without_zero_points(struct builder *b, struct byte_sums sums,
+                                  struct value *activations_zero, struct value *weights_zero);
+
 #endif

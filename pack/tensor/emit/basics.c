@@ -51,6 +51,16 @@ LLVMValueRef splat(struct emitter *e, LLVMValueRef value, unsigned lanes)
                                   LLVMConstNull(with_lanes(integer_type(e, 32), lanes)), "");
 }
 
+LLVMValueRef pick_lanes(struct emitter *e, LLVMValueRef x, LLVMValueRef y, unsigned first,
+                        unsigned count)
+{
+    LLVMTypeRef word = integer_type(e, 32);
+    LLVMValueRef *picks = emit_array(e, count, sizeof(LLVMValueRef));
+    for (unsigned i = 0; i < count; i++)
+        picks[i] = LLVMConstInt(word, first + i, false);
+    return LLVMBuildShuffleVector(e->builder, x, y, LLVMConstVector(picks, count), "");
+}
+
 LLVMValueRef size_constant(const struct emitter *e, int64_t number)
 {
     return LLVMConstInt(e->size_type, (unsigned long long)number, true);

@@ -2,6 +2,7 @@
 #include <math.h>
 
 #include "pack/tensor/emit/emit.h"
+#include "variants/cpu_features.h"
 
 static LLVMValueRef integer_like(struct emitter *e, LLVMValueRef x, fm_dtype dtype, int64_t number)
 {
@@ -67,6 +68,10 @@ static LLVMValueRef saturate(struct emitter *e, fm_dtype from, fm_dtype to, LLVM
 static LLVMValueRef convert(struct emitter *e, fm_dtype from, fm_dtype to, LLVMValueRef x)
 {
     LLVMTypeRef type = with_lanes(register_type(e, to), lanes_of(x));
+    if (from == FM_F16 && e->target->needs & (NEED(F16C) | NEED(FP))) {
+        LLVMTypeRef halves = with_lanes(LLVMHalfTypeInContext(e->context), lanes_of(x));
+        return LLVMBuildFPExt(e->builder, LLVMBuildBitCast(e->builder, x, halves, ""), type, "");
+    }
     if (dtype_is_half(from)) {
         x = resize(e, x, 32, false);
         return call_library(e, LIBRARY_TENSOR, from == FM_F16 ? "fm_from_f16" : "fm_from_bf16", &x);
@@ -255,8 +260,11 @@ LLVMValueRef emit_apply(struct emitter *e, const struct expr *expr, LLVMValueRef
     case OP_BITCAST:
         return LLVMBuildBitCast(e->builder, x,
                                 with_lanes(register_type(e, expr->dtype), lanes_of(x)), "");
+    case OP_NATIVE_BYTES:
+        return emit_native_bytes(e, x);
     case OP_DOT:
-        return multiply_add(e, dtype, operands);
+        return expr_is_byte_dot(expr) ? emit_byte_dot(e, expr, operands)
+                                      : multiply_add(e, dtype, operands);
     default:
         if (fm_dtype_is_float(dtype) && (expr->code == OP_MAX || expr->code == OP_MIN))
             bounded = bound(e, expr, operands);

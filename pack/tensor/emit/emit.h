@@ -77,6 +77,9 @@ LLVMTypeRef memory_type(const struct emitter *e, fm_dtype dtype);
 unsigned lanes_of(LLVMValueRef value); /* 1 for a scalar */
 LLVMTypeRef with_lanes(LLVMTypeRef element, unsigned lanes);
 LLVMValueRef splat(struct emitter *e, LLVMValueRef value, unsigned lanes);
+/* `count` lanes from `first` on, of x and then y, which has x's type. */
+LLVMValueRef pick_lanes(struct emitter *e, LLVMValueRef x, LLVMValueRef y, unsigned first,
+                        unsigned count);
 LLVMValueRef size_constant(const struct emitter *e, int64_t number); /* a plain one */
 LLVMValueRef element_at(struct emitter *e, fm_dtype dtype, LLVMValueRef base,
                         LLVMValueRef position);
@@ -119,6 +122,15 @@ void emit_sizes_body(struct emitter *e, const struct tensor_plan *plan);
 LLVMValueRef emit_apply(struct emitter *e, const struct expr *expr, LLVMValueRef *operands);
 LLVMValueRef emit_binary(struct emitter *e, enum opcode code, fm_dtype dtype, LLVMValueRef x,
                          LLVMValueRef y);
+
+/* bytes.c */
+bool expr_is_byte_dot(const struct expr *expr);
+/* How a target multiplies a byte dot's words: with one instruction, by summing pairs of products
+ * in 16 bits, or, where that could overflow, by widening first. */
+enum byte_method { BY_QUADS, BY_PAIRS, BY_WIDENING };
+enum byte_method choose_byte_method(const struct target *target, const struct expr *dot);
+LLVMValueRef emit_native_bytes(struct emitter *e, LLVMValueRef x);
+LLVMValueRef emit_byte_dot(struct emitter *e, const struct expr *dot, LLVMValueRef *operands);
 
 /* widen.c: calls a scalar function of a library, on every lane of the arguments. */
 LLVMValueRef call_library(struct emitter *e, enum library library, const char *name,

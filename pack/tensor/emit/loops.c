@@ -1,5 +1,6 @@
 /* The loops that cover a nest with tiles, and the function that holds them. */
 #include "pack/tensor/emit/tile.h"
+#include "variants/soft_fma/products.h"
 
 enum { HOT_WORK = 512, NARROW_VECTOR = 4, MAX_SHARED_BUFFERS = 31 };
 
@@ -222,6 +223,9 @@ static LLVMValueRef emit_function(struct tile tile, const struct parameters *p)
             LLVMBuildUDiv(e->builder, tiles, LLVMGetParam(function, p->count + 1), "");
     }
     tile.prefetch_step = prefetch_step(&tile);
+    if (tile.tiling.soft.across && tile.tiling.soft.across->kind != EXPR_LOAD)
+        tile.widened = new_variable(
+            e, LLVMArrayType2(memory_type(e, FM_F32), (uint64_t)WIDENED_STEPS * SOFT_COLUMNS));
     emit_outer_loops(tile, 0);
     LLVMBuildRetVoid(e->builder);
     return function;

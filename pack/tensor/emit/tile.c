@@ -142,12 +142,9 @@ static LLVMValueRef load_quads(struct tile *t, const struct expr *load, size_t c
         return load_elements(e, load->dtype,
                              element_at(e, load->dtype, own, size_constant(e, -back)), QUAD);
     }
-    LLVMValueRef mask[MAX_LANES];
-    for (unsigned lane = 0; lane < lanes; lane++)
-        mask[lane] = LLVMConstInt(integer_type(e, 32), lane, false);
     LLVMValueRef low = load_quads(t, load, cell, back, first, lanes / 2);
     LLVMValueRef high = load_quads(t, load, cell, back, first + lanes / 2, lanes / 2);
-    return LLVMBuildShuffleVector(e->builder, low, high, LLVMConstVector(mask, lanes), "");
+    return pick_lanes(e, low, high, 0, lanes);
 }
 
 /* One of four unrolled steps, from a transpose of 4 by 4 blocks. LLVM merges what they share. */
@@ -285,11 +282,67 @@ static void prefetch(struct tile *t)
     LLVMBuildStore(e->builder, ahead, t->ahead);
 }
 
-/* The innermost loop, as a call. The tile's cells are its rows. */
-static void call_soft_products(struct tile *t)
+/* A factor of fm_soft_products(): its address, and its strides across and along the steps. */
+struct soft_factor {
+    LLVMValueRef address;
+    int64_t stride, step_stride;
+};
+
+static void call_soft_products(struct tile *t, LLVMValueRef sums, LLVMValueRef n_steps,
+                               struct soft_factor across)
 {
     struct emitter *e = t->e;
     struct soft_product soft = t->tiling.soft;
+    LLVMValueRef arguments[] = {
+        sums,
+        size_constant(e, (int64_t)t->n_cells),
+        size_constant(e, t->lanes),
+        n_steps,
+        lane_address(t, soft.down, 0, 0),
+        emit_size(e, soft.row_axis < 0 ? 0 : soft.down->access->strides[soft.row_axis]),
+        emit_size(e, soft.down->access->inner[t->nest->n_inner - 1]),
+        across.address,
+        emit_size(e, across.stride),
+        emit_size(e, across.step_stride),
+    };
+    LLVMValueRef call = call_named(e, "fm_soft_products", e->void_type, arguments,
+                                   sizeof arguments / sizeof(LLVMValueRef));
+    add_attribute(e, call, FUNCTION_INDEX, "noinline");
+}
+
+static void move_to_step(struct tile *t, LLVMValueRef step)
+{
+    t->inner[t->nest->n_inner - 1] = (struct position){.counter = step};
+    forget(t);
+}
+
+/* Narrow weights are widened on the stack, some steps at a time. */
+static void widen_for_soft_products(struct tile *t, LLVMValueRef sums, LLVMValueRef n_steps)
+{
+    struct emitter *e = t->e;
+    LLVMBuilderRef b = e->builder;
+    LLVMValueRef first = emit_loop_begin(e);
+    LLVMBasicBlockRef done = emit_loop_test(e, emit_below(e, first, n_steps));
+    LLVMValueRef count =
+        emit_smaller(e, LLVMBuildSub(b, n_steps, first, ""), size_constant(e, WIDENED_STEPS));
+    LLVMValueRef step = emit_loop_begin(e);
+    LLVMBasicBlockRef widened = emit_loop_test(e, emit_below(e, step, count));
+    move_to_step(t, LLVMBuildAdd(b, first, step, ""));
+    LLVMValueRef place = LLVMBuildMul(b, step, size_constant(e, SOFT_COLUMNS), "");
+    store_elements(e, FM_F32, element_at(e, FM_F32, t->widened, place),
+                   splat(e, value_of(t, t->tiling.soft.across, 0), t->lanes));
+    emit_loop_repeat(e, step, LLVMBuildAdd(b, step, size_constant(e, 1), ""), widened);
+    move_to_step(t, first);
+    call_soft_products(t, sums, count, (struct soft_factor){t->widened, 1, SOFT_COLUMNS});
+    emit_loop_repeat(e, first, LLVMBuildAdd(b, first, count, ""), done);
+    move_to_step(t, NULL);
+}
+
+/* The innermost loop, as calls. The tile's cells are their rows. */
+static void emit_soft_products(struct tile *t)
+{
+    struct emitter *e = t->e;
+    const struct expr *across = t->tiling.soft.across;
     int last = t->nest->n_inner - 1;
     LLVMTypeRef row_type = with_lanes(memory_type(e, FM_F32), SOFT_COLUMNS);
     LLVMValueRef sums = new_variable(e, LLVMArrayType2(row_type, t->n_cells)), rows[SOFT_ROWS];
@@ -299,21 +352,14 @@ static void call_soft_products(struct tile *t)
         store_elements(e, FM_F32, rows[cell], t->carried[cell]);
     }
     forget(t);
-    LLVMValueRef arguments[] = {
-        sums,
-        size_constant(e, (int64_t)t->n_cells),
-        size_constant(e, t->lanes),
-        emit_size(e, t->nest->inner_sizes[last]),
-        lane_address(t, soft.down, 0, 0),
-        emit_size(e, soft.row_axis < 0 ? 0 : soft.down->access->strides[soft.row_axis]),
-        emit_size(e, soft.down->access->inner[last]),
-        lane_address(t, soft.across, 0, 0),
-        emit_size(e, lane_stride(t, soft.across->access)),
-        emit_size(e, soft.across->access->inner[last]),
-    };
-    LLVMValueRef call = call_named(e, "fm_soft_products", e->void_type, arguments,
-                                   sizeof arguments / sizeof(LLVMValueRef));
-    add_attribute(e, call, FUNCTION_INDEX, "noinline");
+    LLVMValueRef n_steps = emit_size(e, t->nest->inner_sizes[last]);
+    if (t->widened)
+        widen_for_soft_products(t, sums, n_steps);
+    else
+        call_soft_products(t, sums, n_steps,
+                           (struct soft_factor){lane_address(t, across, 0, 0),
+                                                lane_stride(t, across->access),
+                                                across->access->inner[last]});
     t->carried = emit_array(e, t->n_cells, sizeof(LLVMValueRef));
     for (size_t cell = 0; cell < t->n_cells; cell++)
         t->carried[cell] = load_elements(e, FM_F32, rows[cell], t->lanes);
@@ -338,7 +384,7 @@ static void emit_inner_loops(struct tile *t, int level)
         return;
     }
     if (t->tiling.soft.down && level == nest->n_inner - 1) {
-        call_soft_products(t);
+        emit_soft_products(t);
         return;
     }
     int64_t unroll = t->tiling.inner_unroll[level], size = nest->inner_sizes[level];
@@ -372,12 +418,7 @@ static void emit_inner_loops(struct tile *t, int level)
 
 static LLVMValueRef lanes_from(struct tile *t, LLVMValueRef vector, unsigned first, unsigned count)
 {
-    if (count == 1)
-        return lane_of(t, vector, first);
-    LLVMValueRef picks[TENSOR_MAX_TREE];
-    for (unsigned i = 0; i < count; i++)
-        picks[i] = LLVMConstInt(integer_type(t->e, 32), first + i, false);
-    return LLVMBuildShuffleVector(t->e->builder, vector, vector, LLVMConstVector(picks, count), "");
+    return count == 1 ? lane_of(t, vector, first) : pick_lanes(t->e, vector, vector, first, count);
 }
 
 /* The tree's axis is the last, and all of it is in the tile: as lanes, or as adjacent cells. */

@@ -4,6 +4,8 @@
 
 #include "pack/tensor/emit/emit.h"
 
+enum { WIDENED_STEPS = 64 }; /* 4 KiB of stack */
+
 /* An index that is a loop's counter, if there is one, plus a constant. */
 struct position {
     LLVMValueRef counter;
@@ -19,6 +21,7 @@ struct tile {
     bool has_every_extent; /* an axis outside has a tile for each extent, so no other gets that */
     LLVMValueRef ahead;    /* a variable: the next address to prefetch */
     LLVMValueRef prefetch_step;
+    LLVMValueRef widened; /* a variable, for WIDENED_STEPS of a soft product's narrow weights */
 
     /* For tile.c alone. */
     unsigned lanes;

@@ -10,6 +10,7 @@ struct machine {
     int64_t lanes; /* of one register, for this nest's elements */
     int64_t registers;
     bool has_fma, soft_fma;
+    enum byte_method bytes; /* BY_QUADS, which is like any other op, if it has no byte dot */
 };
 
 static int64_t repeats_of(const struct nest *nest)
@@ -43,18 +44,20 @@ static struct machine machine_for(const struct nest *nest, const struct target *
 {
     size_t widest = 1;
     bool f32_dot = false;
+    enum byte_method bytes = BY_QUADS;
     for (size_t i = 0; i < nest->n_exprs; i++) {
         const struct expr *expr = nest->exprs[i];
         if (expr->varies && (expr->kind == EXPR_LOAD || fm_dtype_is_float(expr->dtype)) &&
             fm_dtype_size(expr->dtype) > widest)
             widest = fm_dtype_size(expr->dtype);
         f32_dot |= expr->kind == EXPR_APPLY && expr->code == OP_DOT && expr->dtype == FM_F32;
+        bytes = expr_is_byte_dot(expr) ? choose_byte_method(target, expr) : bytes;
     }
     bool many = target->vector_bytes == 64 || target_arch(target) == TARGET_AARCH64;
     int64_t lanes = smaller((int64_t)(target->vector_bytes / widest), MAX_LANES);
-    return (struct machine){lanes ? lanes : 1, many ? MANY_REGISTERS : FEW_REGISTERS,
-                            target->has_fma,
-                            f32_dot && !target->has_fma && !(relaxed && target->vector_bytes)};
+    return (struct machine){
+        lanes ? lanes : 1, many ? MANY_REGISTERS : FEW_REGISTERS, target->has_fma,
+        f32_dot && !target->has_fma && !(relaxed && target->vector_bytes), bytes};
 }
 
 /* For one register's worth of elements along the axis. */
@@ -135,6 +138,12 @@ static double step_cost(const struct nest *nest, const struct tiling *tiling,
     }
     bool is_dot = nest->next[0]->kind == EXPR_APPLY && nest->next[0]->code == OP_DOT;
 
+    if (machine.bytes != BY_QUADS) {
+        bool widens = machine.bytes == BY_WIDENING;
+        arithmetic = widens ? WIDENED_DOT_SLOTS * arithmetic + WIDENING_SLOTS * loads
+                            : PAIRED_DOT_SLOTS * arithmetic;
+        held = (widens ? 2 * held + 1 : held) + 1;
+    }
     if (carried + held + SPARE_REGISTERS > machine.registers || (!is_dot && carried > MAX_PARTIALS))
         return INFINITY;
     return fmax(fmax(arithmetic, loads), LATENCY_SLOTS) + LOAD_SHARE * loads +
@@ -292,8 +301,9 @@ static void plan_soft_product(const struct nest *nest, struct tiling *tiling)
         return;
     int side = varies(dot->operands[2], axis);
     struct soft_product soft = {dot->operands[2 - side], dot->operands[1 + side], -1};
-    if (soft.down->kind != EXPR_LOAD || soft.across->kind != EXPR_LOAD || soft.down->n_operands ||
-        soft.across->n_operands || varies(soft.down, axis))
+    const struct expr *stored = expr_stored(dot->operands[1 + side]);
+    if (soft.down->kind != EXPR_LOAD || stored->kind != EXPR_LOAD || soft.down->n_operands ||
+        stored->n_operands || varies(soft.down, axis))
         return;
     for (int i = nest->n_ordered; i < nest->n_axes; i++)
         if (varies(soft.down, i) && !varies(soft.across, i))

@@ -14,6 +14,11 @@
 enum {
     MATH_SLOTS = 30,  /* a math function such as exp, a power, or a remainder of floats */
     DIVIDE_SLOTS = 8, /* a division or square root */
+    /* Counts of x86's instructions in bytes.c: for a step of a byte dot by pairs and by widening,
+     * and to widen a factor. */
+    PAIRED_DOT_SLOTS = 3,
+    WIDENED_DOT_SLOTS = 4,
+    WIDENING_SLOTS = 2,
     /* Those that pass while a sum waits for its last step: cycles of latency times issues a cycle.
      * It is the number of independent sums from which more of them run no faster. */
     LATENCY_SLOTS = 10,

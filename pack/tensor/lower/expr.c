@@ -54,8 +54,47 @@ bool expr_is_plain(const struct expr *expr)
     return expr->kind == EXPR_LOAD && expr->n_operands == 0;
 }
 
+static bool is_constant_load(const struct expr *expr)
+{
+    return expr_is_plain(expr) && expr->access->buffer->storage == IN_DATA;
+}
+
+static bool is_scale_for(const struct expr *scale, const struct expr *weights)
+{
+    if (!is_constant_load(scale))
+        return scale->kind == EXPR_NUMBER;
+    for (int i = 0; i < NEST_MAX_AXES; i++)
+        if (scale->access->strides[i] && !weights->access->strides[i])
+            return false;
+    return true;
+}
+
+/* The load under the steps that simplify() has left unfolded, or NULL. */
+static struct expr *narrow_weights(const struct expr *expr)
+{
+    if (expr->kind != EXPR_APPLY || expr->depth > MAX_WIDENING_STEPS)
+        return NULL;
+    struct expr *const *x = expr->operands;
+    if (expr->code == OP_CONVERT)
+        return is_constant_load(x[0]) && dtype_is_narrow(x[0]->dtype) ? x[0] : narrow_weights(x[0]);
+    for (int i = 0; opcode_scales(expr->code) && i < 2; i++) {
+        struct expr *weights = narrow_weights(x[i]);
+        if (weights && is_scale_for(x[!i], weights))
+            return weights;
+    }
+    return NULL;
+}
+
+struct expr *expr_stored(struct expr *expr)
+{
+    struct expr *weights = narrow_weights(expr);
+    return weights ? weights : expr;
+}
+
 bool expr_is_cheap(const struct expr *expr)
 {
+    if (narrow_weights(expr))
+        return true;
     if (expr->kind == EXPR_LOAD)
         return expr->n_operands == 0 || expr->operands[0]->uniform;
     if (expr->kind == EXPR_APPLY)

@@ -32,15 +32,27 @@ static struct expr *load_from_panels(struct lowering *l, const struct op *op, st
     return expr_load(l, mapped_access(table, map), expr_binary(l, OP_ADD, panel, row));
 }
 
+/* `x` is a plain load, or widens narrow weights: then only the gathered ones are widened. */
+static struct expr *gathered(struct lowering *l, const struct op *op, struct expr *x)
+{
+    if (x->uniform)
+        return x;
+    if (x->kind == EXPR_LOAD) {
+        struct expr *row = load_from_panels(l, op, *x->access);
+        return row ? row : shifted_load(l, op, *x->access);
+    }
+    struct expr copy = *x;
+    for (int i = 0; i < x->n_operands; i++)
+        copy.operands[i] = gathered(l, op, x->operands[i]);
+    return expr_new(l, copy);
+}
+
 void lower_gather(struct lowering *l, const struct op *op)
 {
     struct expr *x = l->exprs[op->operands[0]->id];
-    if (!x->uniform) {
-        struct access table = *materialise(l, op->operands[0])->access;
-        if (!(x = load_from_panels(l, op, table)))
-            x = shifted_load(l, op, table);
-    }
-    bind_expr(l, op->results[0], x);
+    if (!x->uniform && expr_stored(x) == x)
+        x = materialise(l, op->operands[0]);
+    bind_expr(l, op->results[0], gathered(l, op, x));
 }
 
 static void drop_dead(struct scope *scope, const struct usage *usage)

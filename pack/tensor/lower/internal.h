@@ -140,6 +140,10 @@ struct expr **inline_scalars(struct lowering *l, const struct region *region,
 void lower_reduce(struct lowering *l, const struct op *op);
 void lower_dot(struct lowering *l, const struct op *op);
 
+/* words.c */
+void lower_words(struct lowering *l, const struct op *op);
+scalar bound_byte_pairs(const struct expr *words); /* the `number` of a byte dot */
+
 /* indexing.c */
 void lower_gather(struct lowering *l, const struct op *op);
 void lower_scatter(struct lowering *l, const struct op *op);

@@ -305,7 +305,7 @@ static void lower_op(struct lowering *l, const struct op *op)
         [OP_PAD] = lower_pad,   [OP_CONCAT] = lower_concat,   [OP_GATHER] = lower_gather,
         [OP_SORT] = lower_sort, [OP_SCATTER] = lower_scatter, [OP_REDUCE] = lower_reduce,
         [OP_DOT] = lower_dot,   [OP_WHILE] = lower_while,     [OP_CASE] = lower_case,
-        [OP_CALL] = lower_call, [OP_FOREST] = lower_forest,
+        [OP_CALL] = lower_call, [OP_FOREST] = lower_forest,   [OP_WORDS] = lower_words,
     };
     bool empty = true;
     for (size_t i = 0; i < op->n_results; i++)

@@ -22,7 +22,8 @@ struct adoption {
 
 static bool same_load(const struct expr *a, const struct expr *b)
 {
-    return expr_is_plain(a) && expr_is_plain(b) && access_equal(a->access, b->access);
+    return expr_is_plain(a) && expr_is_plain(b) && a->dtype == b->dtype &&
+           access_equal(a->access, b->access);
 }
 
 /* The nest's own copy of an expression. A reduction in it becomes the carried value. */
@@ -109,10 +110,12 @@ static int64_t free_extent(const struct nest *nest, const struct access *own,
 static int loop_rank(const struct nest *nest, int axis)
 {
     const struct expr *product = nest->n_carried ? nest->next[0] : NULL;
-    if (!product || product->kind != EXPR_APPLY || product->code != OP_DOT ||
-        !product->operands[1]->access || !product->operands[2]->access)
+    if (!product || product->kind != EXPR_APPLY || product->code != OP_DOT)
         return 0;
-    const struct access *x = product->operands[1]->access, *y = product->operands[2]->access;
+    const struct access *x = expr_stored(product->operands[1])->access;
+    const struct access *y = expr_stored(product->operands[2])->access;
+    if (!x || !y)
+        return 0;
     if (x->strides[axis] && y->strides[axis])
         return typical_stride(x, axis) <= PANEL_COLUMNS || typical_stride(y, axis) <= PANEL_COLUMNS
                    ? 3

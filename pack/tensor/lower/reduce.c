@@ -121,17 +121,19 @@ void lower_reduce(struct lowering *l, const struct op *op)
 
 /* One operand of a dot, seen as a matrix whose columns would fill the vector lanes. */
 struct factor {
-    const struct expr *expr;
-    int axis; /* of the columns, or -1 */
+    const struct expr *expr; /* as it is stored */
+    int axis;                /* of the columns, or -1 */
     int64_t columns, elements, reuse;
     bool constant, contiguous, overlaps;
     bool in_place;  /* weights that are stored once for several uses, and so never packed */
     bool in_panels; /* if it is packed; a varying number of columns stays in one piece */
 };
 
-static struct factor describe(const struct lowering *l, const struct op *op, const struct expr *own,
-                              const struct expr *other)
+static struct factor describe(const struct lowering *l, const struct op *op, struct expr *own,
+                              struct expr *other)
 {
+    own = expr_stored(own);
+    other = expr_stored(other);
     struct factor factor = {own, -1, .elements = 1, .reuse = 1};
     if (own->kind != EXPR_LOAD || !expr_is_cheap(own) || other->kind != EXPR_LOAD)
         return factor;
@@ -156,7 +158,9 @@ static struct factor describe(const struct lowering *l, const struct op *op, con
     factor.columns = factor.axis < 0 ? 0 : size_typical(shape.at[factor.axis]);
     factor.in_panels = factor.axis >= 0 && !size_varies(shape.at[factor.axis]);
     factor.contiguous = factor.axis >= 0 && strides[factor.axis] == 1;
-    factor.overlaps = factor.elements > size_typical(own->access->buffer->elements);
+    const struct buffer *buffer = own->access->buffer;
+    factor.overlaps = factor.elements * (int64_t)fm_dtype_size(own->dtype) >
+                      size_typical(buffer->elements) * (int64_t)fm_dtype_size(buffer->dtype);
     return factor;
 }
 
@@ -186,6 +190,24 @@ static bool worth_packing(const struct factor *factor)
              factor->columns > PANEL_COLUMNS && bytes > L1_BYTES));
 }
 
+struct move {
+    const struct buffer *from;
+    struct access to;
+};
+
+static bool apply_move(struct access *access, const void *context)
+{
+    const struct move *move = context;
+    *access = access->buffer == move->from ? move->to : *access;
+    return true;
+}
+
+/* The factor, with what it stores read from another place. */
+static struct expr *moved(struct lowering *l, struct expr *factor, struct access to)
+{
+    return expr_map(l, factor, apply_move, &(struct move){expr_stored(factor)->access->buffer, to});
+}
+
 /* Lays the factor out as [other axes][panel][summed axes][column]. */
 static struct expr *pack(struct lowering *l, const struct op *op, struct expr *expr,
                          const struct factor *factor)
@@ -194,7 +216,7 @@ static struct expr *pack(struct lowering *l, const struct op *op, struct expr *e
     struct dims shape = op->operands[0]->type.shape;
     int n_outer = op->results[0]->type.shape.count;
     for (int i = 0; i < shape.count; i++)
-        shape.at[i] = expr->access->strides[i] ? shape.at[i] : 1;
+        shape.at[i] = factor->expr->access->strides[i] ? shape.at[i] : 1;
     struct access packed = {0};
     int64_t stride = shape.at[axis] < PANEL_COLUMNS ? shape.at[axis] : PANEL_COLUMNS;
     if (!factor->in_panels)
@@ -208,11 +230,11 @@ static struct expr *pack(struct lowering *l, const struct op *op, struct expr *e
         stride = size_multiply(stride, i == axis ? 1 : shape.at[i]);
     }
     if (factor->constant) {
-        copy_constant(l, shape, expr->access, &packed, stride);
-    } else {
-        packed.buffer = buffer_new(l, IN_SCRATCH, expr->dtype, stride);
-        store_expr(l, shape, packed, expr);
+        copy_constant(l, shape, factor->expr->access, &packed, stride);
+        return moved(l, expr, packed);
     }
+    packed.buffer = buffer_new(l, IN_SCRATCH, expr->dtype, stride);
+    store_expr(l, shape, packed, expr);
     return expr_load(l, packed, NULL);
 }
 
@@ -249,7 +271,7 @@ static const struct buffer *borrow_panels(struct lowering *l, const struct op *o
         if (!factor.constant || factor.axis < 0 || size_varies(shape.at[last]) ||
             factor.elements != factor.columns * shape.at[last])
             continue;
-        const struct access *own = factors[side]->access;
+        const struct access *own = factor.expr->access;
         struct access matrix = {own->buffer, own->offset,
                                 .strides = {own->strides[factor.axis], own->strides[last]}};
         if (!pool_find_panels_to_sum(l, &matrix, DIMS(factor.columns, shape.at[last]), 1))
@@ -257,7 +279,7 @@ static const struct buffer *borrow_panels(struct lowering *l, const struct op *o
         struct access panels = {matrix.buffer, .panel_stride = matrix.panel_stride};
         panels.strides[factor.axis] = matrix.strides[0];
         panels.strides[last] = 1;
-        factors[side] = expr_load(l, panels, NULL);
+        factors[side] = moved(l, factors[side], panels);
         return matrix.buffer;
     }
     return NULL;
@@ -281,10 +303,13 @@ void lower_dot(struct lowering *l, const struct op *op)
     struct expr *factors[2];
     for (int i = 0; i < 2; i++)
         factors[i] = without_reduction(l, op->operands[i]);
+    scalar pair_bound =
+        op_is_byte_dot(op) ? bound_byte_pairs(factors[factors[1]->dtype == FM_I32]) : 0;
     const struct buffer *borrowed = borrow_panels(l, op, factors);
     struct access *layout = arrange(l, op, factors);
-    struct expr next = {EXPR_APPLY, dtype, OP_DOT, .n_operands = 3,
-                        .operands = {expr_carried(l, dtype, 0)}};
+    struct expr next = {EXPR_APPLY,      dtype,
+                        OP_DOT,          .number = pair_bound,
+                        .n_operands = 3, .operands = {expr_carried(l, dtype, 0)}};
     for (int i = 0; i < 2; i++) {
         factors[i] = inward(l, op, factors[i]);
         next.operands[1 + i] =

@@ -129,6 +129,7 @@ static bool keeps_apart(const struct op *op, int axis)
         return result.at[axis] == op->operands[0]->type.shape.at[axis];
     case OP_CONCAT:
         return axis != op->axis;
+    case OP_WORDS:
     case OP_SORT:
     case OP_FOREST:
         return axis < result.count - 1;

@@ -8,12 +8,19 @@
 /* Folding may make a constant this large, or as large as one that it is made from. */
 enum { SMALL_CONSTANT = 4096, STEPS_AN_ELEMENT = 64, HASHED_BYTES = 256 };
 
+/* A scale or zero point has at most one element for this many weights. */
+enum { WEIGHTS_A_SCALE = 8 };
+
 /* Past this much in all, the rest is computed at run time. */
 #define MAX_FOLDED_BYTES (INT64_C(2) << 30)
 
 struct facts {
     struct value *replacement;
     int64_t constant_size; /* of the constant that it is, or is a view of; otherwise 0 */
+    /* If it comes from a large constant of 8- or 16-bit numbers: their bytes, and the steps since.
+     */
+    size_t stored_width;
+    int widening_steps;
 };
 
 struct simplifier {
@@ -120,6 +127,30 @@ static void merge_with_earlier(struct simplifier *s, struct op *op)
         s->table[slot] = op;
 }
 
+static bool is_scale_for(const struct simplifier *s, const struct value *x,
+                         const struct facts *weights)
+{
+    const struct op *op = x->op->code == OP_VIEW ? x->op->operands[0]->op : x->op;
+    return op->code == OP_CONSTANT &&
+           s->facts[x->id].constant_size * WEIGHTS_A_SCALE <= weights->constant_size;
+}
+
+/* Such an op is not folded, so that the weights keep their size. The operands are constants. */
+static bool widens_weights(struct simplifier *s, const struct op *op)
+{
+    bool scales = opcode_scales(op->code);
+    for (size_t i = 0; (scales || op->code == OP_CONVERT) && i < op->n_operands; i++) {
+        struct facts weights = s->facts[op->operands[i]->id];
+        if (!weights.stored_width || weights.widening_steps++ == MAX_WIDENING_STEPS ||
+            fm_dtype_size(op->results[0]->type.dtype) <= weights.stored_width ||
+            (scales && !is_scale_for(s, op->operands[!i], &weights)))
+            continue;
+        s->facts[op->results[0]->id] = weights;
+        return true;
+    }
+    return false;
+}
+
 /* Views of constants are left alone: the lowering reads through them without a copy. */
 static void fold(struct simplifier *s, struct op *op)
 {
@@ -132,10 +163,12 @@ static void fold(struct simplifier *s, struct op *op)
         largest = size > largest ? size : largest;
     }
     if (op->n_results > 1 || size_varies(elements) || op->code == OP_SIZES ||
-        op->code == OP_BARRIER || op->code == OP_WHILE || op->code == OP_CASE)
+        op->code == OP_BARRIER || op->code == OP_NATIVE_BYTES || op->code == OP_WHILE ||
+        op->code == OP_CASE || widens_weights(s, op))
         return;
     if (op->code == OP_IOTA || op->code == OP_VIEW || op->code == OP_RESHAPE) {
-        s->facts[result->id].constant_size = largest;
+        s->facts[result->id] =
+            op->n_operands ? s->facts[op->operands[0]->id] : (struct facts){.constant_size = 1};
         return;
     }
     if (op->code != OP_CONSTANT) {
@@ -151,6 +184,8 @@ static void fold(struct simplifier *s, struct op *op)
         op->n_operands = op->n_regions = 0;
     }
     s->facts[result->id].constant_size = elements + 1;
+    if (elements > SMALL_CONSTANT && dtype_is_narrow(result->type.dtype))
+        s->facts[result->id].stored_width = fm_dtype_size(result->type.dtype);
 }
 
 static bool is_transpose(const struct value *x, const struct value *y)

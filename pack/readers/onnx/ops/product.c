@@ -3,26 +3,51 @@
 #include <string.h>
 
 #include "pack/readers/onnx/compose.h"
-#include "pack/readers/onnx/lower.h"
+#include "pack/readers/onnx/scaled.h"
 
 static void mat_mul(struct call *c)
 {
-    c->out[0] = matmul(c->b, c->in[0], c->in[1]);
+    struct value *x = c->in[0], *y = c->in[1];
+    struct scaled_product product;
+    if (!onnx_find_product(c, x, y, rank_of(y) > 1 ? rank_of(y) - 1 : -1, size_of(x, -1),
+                           &product)) {
+        c->out[0] = matmul(c->b, x, y);
+        return;
+    }
+    struct value *sums = quantized_matmul(c->b, product.x, product.weights);
+    c->out[0] = onnx_scale_product(c, &product, sums, rank_of(sums) - 1, NULL);
+}
+
+static struct value *onnx_gemm(struct call *c, struct value *x, struct value *weights,
+                               struct value *bias)
+{
+    struct builder *b = c->b;
+    int rank = rank_of(x), summed = int_attribute(c, "transB", 0) != 0;
+    bool transposed = rank > 1 && int_attribute(c, "transA", 0);
+    struct dot_dims dims = {.lhs_contract = DIMS(rank - 1 - transposed),
+                            .rhs_contract = DIMS(summed)};
+    float alpha = onnx_float(c->node, "alpha", 1);
+    check_rank(c, weights, 2, 2);
+    struct scaled_product product;
+    struct value *y;
+    if (onnx_find_product(c, x, weights, !summed, size_of(weights, summed), &product)) {
+        y = tensor_quantized_dot(b, product.x, product.weights, &dims);
+        if (alpha == 1)
+            return onnx_scale_product(c, &product, y, rank - 1, bias);
+        y = onnx_scale_product(c, &product, y, rank - 1, NULL);
+    } else {
+        y = tensor_dot(b, x, weights, &dims, x->type.dtype);
+    }
+    y = times(b, y, alpha);
+    return bias ? add(b, y, bias) : y;
 }
 
 static void gemm(struct call *c)
 {
-    struct builder *b = c->b;
-    int rank = rank_of(c->in[0]);
-    bool transposed = rank > 1 && int_attribute(c, "transA", 0);
-    struct dot_dims dims = {.lhs_contract = DIMS(rank - 1 - transposed),
-                            .rhs_contract = DIMS(int_attribute(c, "transB", 0) != 0)};
     float beta = onnx_float(c->node, "beta", 1);
     check_rank(c, c->in[0], c->opset < 29 ? 2 : 1, c->opset < 29 ? 2 : TENSOR_MAX_RANK);
-    check_rank(c, c->in[1], 2, 2);
-    struct value *y = times(b, tensor_dot(b, c->in[0], c->in[1], &dims, c->in[0]->type.dtype),
-                            onnx_float(c->node, "alpha", 1));
-    c->out[0] = c->in[2] && beta != 0 ? add(b, y, times(b, c->in[2], beta)) : y;
+    c->out[0] = onnx_gemm(c, c->in[0], c->in[1],
+                          c->in[2] && beta != 0 ? times(c->b, c->in[2], beta) : NULL);
 }
 
 /* An operand of Einsum. Its axes are named by letters; those of an ellipsis by the numbers up to

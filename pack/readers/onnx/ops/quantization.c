@@ -1,7 +1,7 @@
 /* Linear quantisation. Products of quantised numbers are exact, in int32. */
 #include "pack/readers/onnx/compose.h"
-#include "pack/readers/onnx/lower.h"
 #include "pack/readers/onnx/ops/window.h"
+#include "pack/readers/onnx/scaled.h"
 
 /* A scale or zero point for all of x, for each position along an axis, or for blocks of them. */
 static struct value *spread(struct call *c, struct value *parameter, const struct value *x)
@@ -16,39 +16,19 @@ static struct value *spread(struct call *c, struct value *parameter, const struc
                              size_of(x, axis));
 }
 
-/* The conversion saturates. `zero` may be NULL. */
-static struct value *quantized(struct builder *b, struct value *x, struct value *zero,
-                               fm_dtype dtype)
-{
-    if (fm_dtype_is_float(dtype))
-        return tensor_fail(b, "quantising to %s is not supported", dtype_name(dtype));
-    x = tensor_convert(b, tensor_unary(b, OP_ROUND_EVEN, x), FM_F32);
-    return tensor_convert(b, zero ? add(b, x, convert_like(b, zero, x)) : x, dtype);
-}
-
-static struct value *centred(struct builder *b, struct value *x, struct value *zero)
-{
-    x = tensor_convert(b, x, FM_I32);
-    return zero ? subtract(b, x, convert_like(b, zero, x)) : x;
-}
-
 static void quantize(struct call *c)
 {
-    struct builder *b = c->b;
+    struct value *x = c->in[0], *zero = c->in[2] ? spread(c, c->in[2], x) : NULL;
     fm_dtype precision = dtype_attribute(c, "precision", c->in[1]->type.dtype);
-    struct value *x = tensor_convert(b, c->in[0], precision),
-                 *zero = c->in[2] ? spread(c, c->in[2], x) : NULL;
-    x = divide(b, x, convert_like(b, spread(c, c->in[1], x), x));
-    c->out[0] =
-        quantized(b, x, zero, dtype_attribute(c, "output_dtype", zero ? zero->type.dtype : FM_U8));
+    c->out[0] = onnx_quantize(c, x, tensor_convert(c->b, spread(c, c->in[1], x), precision), zero,
+                              dtype_attribute(c, "output_dtype", zero ? zero->type.dtype : FM_U8));
 }
 
 static void dequantize(struct call *c)
 {
-    struct builder *b = c->b;
-    struct value *x = c->in[0], *scale = tensor_convert(b, spread(c, c->in[1], x), FM_F32);
-    x = convert_like(b, centred(b, x, c->in[2] ? spread(c, c->in[2], x) : NULL), scale);
-    c->out[0] = tensor_convert(b, multiply(b, x, scale),
+    struct value *x = c->in[0], *zero = c->in[2] ? spread(c, c->in[2], x) : NULL;
+    struct value *scale = tensor_convert(c->b, spread(c, c->in[1], x), FM_F32);
+    c->out[0] = tensor_convert(c->b, onnx_dequantize(c, (struct scaled){{x, zero}, .scale = scale}),
                                dtype_attribute(c, "output_dtype", c->in[1]->type.dtype));
 }
 
@@ -61,8 +41,8 @@ static void dynamic_quantize(struct call *c)
     struct value *high = maximum(b, tensor_reduce_with(b, OP_MAX, x, all), zero);
     struct value *scale = divide(b, subtract(b, high, low), like(b, x, UINT8_MAX));
     c->out[1] = scale = tensor_select(b, equal(b, high, low), like(b, x, 1), scale);
-    c->out[2] = quantized(b, subtract(b, zero, divide(b, low, scale)), NULL, FM_U8);
-    c->out[0] = quantized(b, divide(b, x, scale), c->out[2], FM_U8);
+    c->out[2] = onnx_round_to(b, subtract(b, zero, divide(b, low, scale)), NULL, FM_U8);
+    c->out[0] = onnx_round_to(b, divide(b, x, scale), c->out[2], FM_U8);
 }
 
 /* A vector that goes with the left matrix has a number for each row. */
@@ -74,16 +54,8 @@ static struct value *by_row(struct builder *b, struct value *parameter)
 static struct value *integer_product(struct builder *b, struct value *x, struct value *x_zero,
                                      struct value *y, struct value *y_zero)
 {
-    return matmul(b, centred(b, x, by_row(b, x_zero)), centred(b, y, y_zero));
-}
-
-static struct value *integer_convolution(struct call *c, struct value *x_zero, struct value *kernel,
-                                         struct value *kernel_zero, struct value *bias)
-{
-    struct builder *b = c->b;
-    kernel =
-        centred(b, kernel, kernel_zero ? along_axis(b, kernel_zero, 0, rank_of(kernel)) : NULL);
-    return onnx_convolve(c, centred(b, c->in[0], x_zero), kernel, bias);
+    return quantized_matmul(b, (struct quantized){x, by_row(b, x_zero)},
+                            (struct quantized){y, y_zero});
 }
 
 static void mat_mul_integer(struct call *c)
@@ -93,7 +65,8 @@ static void mat_mul_integer(struct call *c)
 
 static void conv_integer(struct call *c)
 {
-    c->out[0] = integer_convolution(c, c->in[2], c->in[1], c->in[3], NULL);
+    c->out[0] = onnx_convolve_integers(c, (struct quantized){c->in[0], c->in[2]},
+                                       (struct quantized){c->in[1], c->in[3]});
 }
 
 /* The QLinear ops take a tensor, a scale and a zero point twice, then the result's scale and zero.
@@ -103,8 +76,8 @@ static void requantize(struct call *c, struct value *sum, struct value *left_sca
 {
     struct builder *b = c->b;
     struct value *factor = divide(b, multiply(b, left_scale, right_scale), c->in[6]);
-    c->out[0] = quantized(b, multiply(b, convert_like(b, sum, factor), factor), c->in[7],
-                          c->in[7]->type.dtype);
+    c->out[0] = onnx_round_to(b, multiply(b, convert_like(b, sum, factor), factor), c->in[7],
+                              c->in[7]->type.dtype);
 }
 
 static void qlinear_mat_mul(struct call *c)
@@ -115,7 +88,10 @@ static void qlinear_mat_mul(struct call *c)
 
 static void qlinear_conv(struct call *c)
 {
-    struct value *sum = integer_convolution(c, c->in[2], c->in[3], c->in[5], c->in[8]);
+    struct value *sum = onnx_convolve_integers(c, (struct quantized){c->in[0], c->in[2]},
+                                               (struct quantized){c->in[3], c->in[5]});
+    if (c->in[8])
+        sum = add(c->b, sum, along_axis(c->b, c->in[8], 1, rank_of(sum)));
     requantize(c, sum, c->in[1], along_axis(c->b, c->in[4], 1, rank_of(sum)));
 }
 

@@ -1,7 +1,7 @@
 /* Convolutions and pooling: a window that slides over the axes after batch and channel. */
 #include "pack/readers/onnx/ops/window.h"
 #include "pack/readers/onnx/compose.h"
-#include "pack/readers/onnx/lower.h"
+#include "pack/readers/onnx/scaled.h"
 
 enum auto_pad { EXPLICIT, SAME_UPPER, SAME_LOWER, VALID };
 
@@ -70,26 +70,40 @@ static struct window sliding_window(struct call *c, const struct value *x,
     return window;
 }
 
-static struct value *convolve(struct call *c, struct value *x, struct value *kernel,
-                              struct value *bias, struct convolution convolution)
+static struct convolution convolution_of(struct call *c, const struct value *x,
+                                         struct window window)
 {
-    convolution.input_axes = convolution.kernel_axes = convolution.output_axes =
-        dims_range(0, rank_of(x));
-    convolution.feature_groups = int_attribute(c, "group", 1);
+    struct dims axes = dims_range(0, rank_of(x));
+    return (struct convolution){axes, axes, axes, window,
+                                .feature_groups = int_attribute(c, "group", 1)};
+}
+
+static struct value *convolve(struct call *c, struct value *x, struct value *kernel,
+                              struct value *bias, struct window window)
+{
+    struct convolution convolution = convolution_of(c, x, window);
     struct value *y = tensor_convolution(c->b, x, kernel, &convolution, x->type.dtype);
     return bias ? add(c->b, y, along_axis(c->b, bias, 1, rank_of(y))) : y;
 }
 
-struct value *onnx_convolve(struct call *c, struct value *x, struct value *kernel,
-                            struct value *bias)
+struct value *onnx_convolve_integers(struct call *c, struct quantized x, struct quantized kernel)
 {
-    return convolve(c, x, kernel, bias,
-                    (struct convolution){.window = sliding_window(c, x, kernel)});
+    struct convolution convolution = convolution_of(c, x.x, sliding_window(c, x.x, kernel.x));
+    return tensor_quantized_convolution(c->b, x, kernel, &convolution);
 }
 
 static void conv(struct call *c)
 {
-    c->out[0] = onnx_convolve(c, c->in[0], c->in[1], c->in[2]);
+    struct value *x = c->in[0], *kernel = c->in[1], *bias = c->in[2];
+    int64_t terms = dims_product(dims_part(kernel->type.shape, 1, TENSOR_MAX_RANK));
+    struct scaled_product product;
+    if (!onnx_find_product(c, x, kernel, 0, terms, &product)) {
+        c->out[0] = convolve(c, x, kernel, bias, sliding_window(c, x, kernel));
+        return;
+    }
+    struct value *sums = onnx_convolve_integers(c, product.x, product.weights);
+    c->out[0] = onnx_scale_product(c, &product, sums, 1,
+                                   bias ? onnx_along_axis(c, bias, 1, rank_of(sums)) : NULL);
 }
 
 /* From [inputs, outputs / groups, ...] to [outputs, inputs / groups, ...]. */
@@ -135,7 +149,7 @@ static void conv_transpose(struct call *c)
     window.base_dilation = window.stride;
     window.stride = NO_DIMS;
     struct value *kernel = tensor_reverse(c->b, swap_channels(c, c->in[1]), dims_range(2, 2 + n));
-    c->out[0] = convolve(c, x, kernel, c->in[2], (struct convolution){.window = window});
+    c->out[0] = convolve(c, x, kernel, c->in[2], window);
 }
 
 /* With ceil_mode, a last window may overhang, provided that it starts before the padding. */

@@ -5,8 +5,7 @@
 
 #define CONV_ATTRIBUTES "auto_pad dilations group kernel_shape pads strides"
 
-/* As the node's attributes say. `bias` may be NULL. */
-struct value *onnx_convolve(struct call *c, struct value *x, struct value *kernel,
-                            struct value *bias);
+/* As the node's attributes say. */
+struct value *onnx_convolve_integers(struct call *c, struct quantized x, struct quantized kernel);
 
 #endif
