@@ -111,6 +111,30 @@ static LLVMValueRef add_on_x86(struct emitter *e, enum byte_method method, struc
     return w.sums;
 }
 
+static bool is_splat(LLVMValueRef x)
+{
+    if (!LLVMIsAShuffleVectorInst(x))
+        return false;
+    for (unsigned lane = 0; lane < lanes_of(x); lane++)
+        if (LLVMGetMaskValue(x, lane) != 0)
+            return false;
+    return true;
+}
+
+/* sdot can take its word from one lane. The fence keeps LLVM from loading it into all of them with
+ * ld1r instead, which takes a turn of a vector pipe. */
+static LLVMValueRef spread_from_lane(struct emitter *e, LLVMValueRef words)
+{
+    LLVMBuilderRef b = e->builder;
+    LLVMTypeRef floats = LLVMVectorType(memory_type(e, FM_F32), NARROWEST_LANES);
+    LLVMValueRef first = size_constant(e, 0), word = LLVMBuildExtractElement(b, words, first, "");
+    word = LLVMBuildBitCast(b, word, memory_type(e, FM_F32), "");
+    LLVMValueRef held = LLVMBuildInsertElement(b, LLVMGetPoison(floats), word, first, "");
+    held = LLVMBuildBitCast(b, call_intrinsic(e, "llvm.arithmetic.fence", &held),
+                            LLVMVectorType(integer_type(e, 32), NARROWEST_LANES), "");
+    return LLVMBuildShuffleVector(b, held, held, LLVMConstNull(LLVMTypeOf(words)), "");
+}
+
 static LLVMValueRef add_on_arm(struct emitter *e, enum byte_method method, struct words w)
 {
     static const char widen_pairs[] = "llvm.aarch64.neon.saddlp.v4i32.v8i16";
@@ -162,6 +186,8 @@ LLVMValueRef emit_byte_dot(struct emitter *e, const struct expr *dot, LLVMValueR
 {
     int side = dot->operands[2]->dtype == FM_U32;
     struct words w = {operands[0], operands[1 + side], operands[2 - side]};
+    if (e->target->needs & NEED(ASIMDDP) && is_splat(w.activations))
+        w.activations = spread_from_lane(e, w.activations);
     return lanes_of(w.sums) > 1 ? add_in_registers(e, choose_byte_method(e->target, dot), w)
                                 : add_one_by_one(e, w);
 }

@@ -43,16 +43,37 @@ static LLVMValueRef to_half(struct emitter *e, fm_dtype from, fm_dtype to, LLVMV
     return resize(e, x, 16, false);
 }
 
+static LLVMValueRef float_like(struct emitter *e, LLVMValueRef x, fm_dtype dtype, double number)
+{
+    return splat(e, LLVMConstReal(register_type(e, dtype), number), lanes_of(x));
+}
+
 static LLVMValueRef compare_number(struct emitter *e, enum comparison direction, fm_dtype dtype,
                                    LLVMValueRef x, double number)
 {
-    return compare(e, direction, dtype, x,
-                   splat(e, LLVMConstReal(register_type(e, dtype), number), lanes_of(x)));
+    return compare(e, direction, dtype, x, float_like(e, x, dtype, number));
+}
+
+/* Floats hold a narrow integer's bounds exactly, so they can be clamped before they are converted.
+ */
+static LLVMValueRef saturate_narrow(struct emitter *e, fm_dtype from, fm_dtype to, LLVMValueRef x)
+{
+    unsigned bits = 8 * (unsigned)fm_dtype_size(to);
+    double least = dtype_is_signed(to) ? -ldexp(1, (int)bits - 1) : 0;
+    double most = least + ldexp(1, (int)bits) - 1;
+    if (least < 0)
+        x = choose(e, compare(e, COMPARE_EQ, from, x, x), x, float_like(e, x, from, 0));
+    x = choose(e, compare_number(e, COMPARE_GT, from, x, least), x, float_like(e, x, from, least));
+    x = choose(e, compare_number(e, COMPARE_LT, from, x, most), x, float_like(e, x, from, most));
+    x = LLVMBuildFPToSI(e->builder, x, with_lanes(integer_type(e, 32), lanes_of(x)), "");
+    return resize(e, x, bits, true);
 }
 
 /* Not llvm.fptosi.sat, which x86 does lane by lane. */
 static LLVMValueRef saturate(struct emitter *e, fm_dtype from, fm_dtype to, LLVMValueRef x)
 {
+    if (dtype_is_narrow(to))
+        return saturate_narrow(e, from, to, x);
     bool is_signed = dtype_is_signed(to);
     int bits = 8 * (int)fm_dtype_size(to);
     double limit = ldexp(1, bits - is_signed);
@@ -188,6 +209,18 @@ static LLVMValueRef extremum(struct emitter *e, enum opcode code, fm_dtype dtype
     return LLVMBuildBitCast(b, LLVMBuildOr(b, one, two, ""), LLVMTypeOf(x), "");
 }
 
+/* For targets that would call a function for each lane. From `whole` on, floats have no fraction.
+ */
+static LLVMValueRef round_by_adding(struct emitter *e, fm_dtype dtype, LLVMValueRef x)
+{
+    LLVMValueRef whole = float_like(e, x, dtype, dtype == FM_F32 ? 0x1p23 : 0x1p52);
+    LLVMValueRef size = call_intrinsic(e, "llvm.fabs", &x);
+    LLVMValueRef rounded =
+        LLVMBuildFSub(e->builder, LLVMBuildFAdd(e->builder, size, whole, ""), whole, "");
+    return choose(e, compare(e, COMPARE_LT, dtype, size, whole),
+                  call_intrinsic(e, "llvm.copysign", (LLVMValueRef[]){rounded, x}), x);
+}
+
 static LLVMValueRef apply_float(struct emitter *e, enum opcode code, fm_dtype dtype, LLVMValueRef x,
                                 LLVMValueRef y)
 {
@@ -201,6 +234,8 @@ static LLVMValueRef apply_float(struct emitter *e, enum opcode code, fm_dtype dt
                                                          [OP_ROUND_AWAY] = "llvm.round"};
     if (plain[code])
         return LLVMBuildBinOp(e->builder, plain[code], x, y, "");
+    if (code == OP_ROUND_EVEN && !(e->target->needs & (NEED(SSE4_1) | NEED(FP))))
+        return round_by_adding(e, dtype, x);
     if (intrinsics[code])
         return call_intrinsic(e, intrinsics[code], &x);
     if (code == OP_NEG)

@@ -337,8 +337,10 @@ static struct tiling tile_fixed_nest(const struct nest *nest, const struct targe
     for (size_t i = 0; i < nest->n_exprs; i++)
         if (nest->exprs[i]->repeated && nest->exprs[i]->kind == EXPR_APPLY)
             ops += copies(nest, &tiling, machine, ~0U) * (int64_t)slots(nest->exprs[i], -1, 1);
-    int64_t room =
-        machine.soft_fma ? 1 : (worth_code ? UNROLLED_OPS : MAX_UNROLL) / (ops ? ops : 1);
+    /* LLVM regroups the additions of unrolled byte dots, and then runs out of registers. */
+    int64_t room = machine.soft_fma || machine.bytes != BY_QUADS
+                       ? 1
+                       : (worth_code ? UNROLLED_OPS : MAX_UNROLL) / (ops ? ops : 1);
     unroll_inner_axes(nest, &tiling, nest->unrolled ? INT32_MAX : room);
     if (worth_code)
         unroll_for_transposes(nest, &tiling);
