@@ -10,6 +10,11 @@ static LLVMValueRef integer_like(struct emitter *e, LLVMValueRef x, fm_dtype dty
     return splat(e, element, lanes_of(x));
 }
 
+static LLVMValueRef float_like(struct emitter *e, LLVMValueRef x, fm_dtype dtype, double number)
+{
+    return splat(e, LLVMConstReal(register_type(e, dtype), number), lanes_of(x));
+}
+
 static LLVMValueRef choose(struct emitter *e, LLVMValueRef condition, LLVMValueRef x,
                            LLVMValueRef y)
 {
@@ -35,17 +40,34 @@ static LLVMValueRef compare(struct emitter *e, enum comparison direction, fm_dty
     return LLVMBuildICmp(e->builder, integers[dtype_is_signed(dtype)][direction], x, y, "");
 }
 
+static bool converts_itself(const struct emitter *e, fm_dtype half)
+{
+    return half == FM_F16 && e->target->needs & (NEED(F16C) | NEED(FP));
+}
+
+static LLVMTypeRef halves_like(const struct emitter *e, LLVMValueRef x)
+{
+    return with_lanes(LLVMHalfTypeInContext(e->context), lanes_of(x));
+}
+
+/* Or LLVM would do the ops next to a conversion on halves, which x86 does lane by lane. */
+static LLVMValueRef fenced(struct emitter *e, LLVMValueRef x)
+{
+    return call_intrinsic(e, "llvm.arithmetic.fence", &x);
+}
+
 static LLVMValueRef to_half(struct emitter *e, fm_dtype from, fm_dtype to, LLVMValueRef x)
 {
     if (from == FM_F64)
         x = call_library(e, LIBRARY_TENSOR, "fm_narrow_to_odd", &x);
+    if (converts_itself(e, to)) {
+        /* The same NaN as fm_to_f16() gives. */
+        x = choose(e, compare(e, COMPARE_EQ, FM_F32, x, x), x, float_like(e, x, FM_F32, NAN));
+        x = LLVMBuildFPTrunc(e->builder, fenced(e, x), halves_like(e, x), "");
+        return LLVMBuildBitCast(e->builder, x, with_lanes(integer_type(e, 16), lanes_of(x)), "");
+    }
     x = call_library(e, LIBRARY_TENSOR, to == FM_F16 ? "fm_to_f16" : "fm_to_bf16", &x);
     return resize(e, x, 16, false);
-}
-
-static LLVMValueRef float_like(struct emitter *e, LLVMValueRef x, fm_dtype dtype, double number)
-{
-    return splat(e, LLVMConstReal(register_type(e, dtype), number), lanes_of(x));
 }
 
 static LLVMValueRef compare_number(struct emitter *e, enum comparison direction, fm_dtype dtype,
@@ -89,9 +111,9 @@ static LLVMValueRef saturate(struct emitter *e, fm_dtype from, fm_dtype to, LLVM
 static LLVMValueRef convert(struct emitter *e, fm_dtype from, fm_dtype to, LLVMValueRef x)
 {
     LLVMTypeRef type = with_lanes(register_type(e, to), lanes_of(x));
-    if (from == FM_F16 && e->target->needs & (NEED(F16C) | NEED(FP))) {
-        LLVMTypeRef halves = with_lanes(LLVMHalfTypeInContext(e->context), lanes_of(x));
-        return LLVMBuildFPExt(e->builder, LLVMBuildBitCast(e->builder, x, halves, ""), type, "");
+    if (converts_itself(e, from)) {
+        x = LLVMBuildBitCast(e->builder, x, halves_like(e, x), "");
+        return fenced(e, LLVMBuildFPExt(e->builder, x, type, ""));
     }
     if (dtype_is_half(from)) {
         x = resize(e, x, 32, false);

@@ -127,6 +127,7 @@ static double step_cost(const struct nest *nest, const struct tiling *tiling,
         const struct expr *expr = nest->exprs[i];
         int64_t count = copies(nest, tiling, machine, expr->varies);
         double cost = (double)count * slots(expr, axis, machine.lanes);
+        cost *= expr->code == OP_CONVERT && count < carried ? CONVERSION_SHARE : 1;
         *(expr->kind == EXPR_LOAD ? &loads : &arithmetic) += cost;
         if (expr->kind != EXPR_LOAD || !varies(expr, axis))
             continue;

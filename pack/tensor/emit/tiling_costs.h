@@ -39,6 +39,8 @@ enum {
 #define UNROLLED_VECTOR_GAIN 2.5
 /* The share of a load's slots that does not hide behind arithmetic. */
 #define LOAD_SHARE 0.15
+/* The same for the conversion of a factor that several sums share. */
+#define CONVERSION_SHARE 0.3
 /* The further share for a whole vector, which often comes from the second-level cache. It counts
  * PART_LINE_FACTOR times if the tile uses only part of each cache line. */
 #define TRAFFIC_SHARE 0.3
