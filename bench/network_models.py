@@ -28,16 +28,17 @@ class Exported(torch.nn.Module):  # type: ignore[misc,unused-ignore]
         torch.onnx.export(self.eval(), (tensors,), path, **options)
 
 
-def minilm(path: Path) -> None:
-    shutil.copyfile(hf_hub_download("Xenova/all-MiniLM-L6-v2", "onnx/model.onnx"), path)
+def minilm(file: str, path: Path) -> None:
+    shutil.copyfile(hf_hub_download("Xenova/all-MiniLM-L6-v2", f"onnx/{file}.onnx"), path)
 
 
-def vision(architecture: str, path: Path) -> None:
-    """With random weights, scaled by one batch so that no layer works on denormals."""
-    network, pictures = timm.create_model(architecture), torch.randn(4, 3, 224, 224)
-    for layer in network.modules():
-        layer.momentum = 1.0
-    network.train()(pictures)
+def vision(name: str, path: Path, *, trained: bool) -> None:
+    """Random weights are scaled by one batch, so that no layer works on denormals."""
+    network, pictures = timm.create_model(name, pretrained=trained), torch.randn(4, 3, 224, 224)
+    if not trained:
+        for layer in network.modules():
+            layer.momentum = 1.0
+        network.train()(pictures)
     Exported(network, lambda net, tensors: net(*tensors)).save(path, [pictures], [{0: "batch"}])
 
 
@@ -67,10 +68,11 @@ def distilgpt2(path: Path) -> None:
 
 
 MAKERS: dict[str, Callable[[Path], None]] = {
-    "minilm": minilm,
+    "minilm": partial(minilm, "model"),
+    "minilm_int8": partial(minilm, "model_quantized"),
     "sst2": distilbert,
-    "resnet18": partial(vision, "resnet18"),
-    "mobilenetv3": partial(vision, "mobilenetv3_large_100"),
+    "resnet18": partial(vision, "resnet18.a1_in1k", trained=True),
+    "mobilenetv3": partial(vision, "mobilenetv3_large_100", trained=False),
     "gpt2": distilgpt2,
 }
 

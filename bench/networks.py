@@ -16,6 +16,7 @@ from typing import Any
 import fatmodel
 import numpy as np
 import onnxruntime
+from onnxruntime import quantization
 
 DIMS = {
     "minilm": ["sequence_length=1..512"],
@@ -24,6 +25,8 @@ DIMS = {
     "mobilenetv3": [],
     "gpt2": ["seq=1..512", "past=0..511", "total=1..1023"],
 }
+# MiniLM is quantised over the whole batch, so that needs a bound.
+QUANTIZED_DIMS = {"minilm_int8": ["batch_size=1", *DIMS["minilm"]], "resnet18_int8": []}
 RANDOM = np.random.default_rng(0)
 Network = Callable[..., Any]
 
@@ -200,8 +203,48 @@ def fallback(bench: Bench) -> None:
     bench.expect("MiniLM, time without FMA over time with it", software / hardware, most=20)
 
 
+class Pictures:
+    """The examples that ONNX Runtime's quantiser asks for."""
+
+    def __init__(self, model: Path) -> None:
+        name = onnxruntime.InferenceSession(model).get_inputs()[0].name
+        self.left = [{name: inputs_of("resnet18")[0]} for _ in range(4)]
+
+    def get_next(self) -> dict[str, Any] | None:
+        return self.left.pop() if self.left else None
+
+
+def quantized(bench: Bench) -> None:
+    plain, qdq = bench.models / "resnet18.onnx", bench.models / "resnet18_int8.onnx"
+    if not qdq.exists():
+        # With signed activations, ONNX Runtime computes most layers in floats.
+        options = {"activation_type": quantization.QuantType.QUInt8, "per_channel": True}
+        quantization.quantize_static(plain, qdq, Pictures(plain), **options)
+    for (name, dims), least in zip(QUANTIZED_DIMS.items(), (1, 0.9), strict=True):
+        archive, _, _ = bench.pack(name, dims, None)
+        growth = archive.stat().st_size / (bench.models / f"{name}.onnx").stat().st_size
+        bench.expect(f"{name}, archive over ONNX file", growth, most=1.2)
+        origin = name.removesuffix("_int8")
+        case, floats = inputs_of(origin), bench.ours(origin)
+        calls = [partial(net, *case) for net in (bench.ours(name, dims), bench.peer(name), floats)]
+        own, other, wide = bench.race(f"{name}: ours, ONNX Runtime, our float32", *calls)
+        bench.expect(f"{name}, speed-up", other / own, least=least)
+        bench.expect(f"{name}, speed-up over our float32", wide / own, least=1)
+        for variant in "x86-64-v4", "x86-64-v3":
+            paths = archive, bench.archive(origin, DIMS[origin])
+            try:
+                lower = [
+                    partial(fatmodel.load(p, variant=variant, threads=1), *case) for p in paths
+                ]
+            except fatmodel.NoVariantError:
+                print(f"skipped: {variant}, which this host or archive lacks")
+                continue
+            np.testing.assert_array_equal(lower[0](), calls[0]())
+            bench.race(f"{name} on {variant}: ours, our float32", *lower)
+
+
 def main() -> None:
-    every = packing, answers, lengths, fixed, classifiers, generation, threads, fallback
+    every = packing, answers, lengths, fixed, classifiers, generation, threads, fallback, quantized
     parts = {part.__name__: part for part in every}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--models", type=Path, required=True, help="from network_models.py")

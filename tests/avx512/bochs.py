@@ -1,4 +1,4 @@
-"""Runs the x86-64-v4 variant of archives under Bochs, which has AVX-512 where QEMU has none."""
+"""Runs the AVX-512 variants of archives under Bochs, which has AVX-512 where QEMU has none."""
 
 import os
 import re
@@ -14,9 +14,10 @@ JOB_ADDRESS, HEAP_ADDRESS, SCRATCH_ADDRESS = 0x200000, 0x220000, 0x20000000
 SECTOR, CYLINDER, CALL_F32 = 512, 512 * 63 * 16, 4
 CALL = struct.Struct("<2I2Q2I8Q")  # struct fm_call, up to `sizes`
 CALL_ROOM = 256  # as in runner.c
+CPUS = {"x86-64-v4": "corei7_skylake_x", "x86-64-v4-vnni": "corei7_icelake_u"}
 SETTINGS = """\
 display_library: term
-cpu: model=corei7_skylake_x, reset_on_triple_fault=0
+cpu: model={cpu}, reset_on_triple_fault=0
 megs: 1024
 romimage: file=boot.bin
 vgaromimage: file=/usr/share/bochs/VGABIOS-lgpl-latest
@@ -33,8 +34,8 @@ panic: action=fatal
 class Machine:
     """Collects calls; run() makes them all and returns each one's outputs."""
 
-    def __init__(self, folder):
-        self.folder = folder
+    def __init__(self, folder, variant="x86-64-v4"):
+        self.folder, self.variant = folder, variant
         self.calls, self.heap, self.results = bytearray(), bytearray(), []
 
     def place(self, content, alignment=64):
@@ -44,10 +45,10 @@ class Machine:
 
     def load(self, archive):
         with tarfile.open(archive) as members:
-            code = members.extractfile("x86-64-v4.so").read()
+            code = members.extractfile(f"{self.variant}.so").read()
             data = members.extractfile("data").read()
             index = members.extractfile("fatmodel.index").read()
-        offsets = struct.unpack_from("<2Q", index, index.rindex(b"x86-64-v4\0") + 56)
+        offsets = struct.unpack_from("<2Q", index, index.rindex(self.variant.encode() + b"\0") + 56)
         base = self.place(code, 4096)
         self.entries = [offset and base + offset for offset in offsets]
         self.memory = self.place(data), SCRATCH_ADDRESS
@@ -96,7 +97,7 @@ class Machine:
         job = self.calls.ljust(HEAP_ADDRESS - JOB_ADDRESS - 8, b"\0") + self.heap
         job = struct.pack("<Q", len(job) // SECTOR + 2) + job + bytes(2 * SECTOR)
         (self.folder / "job.bin").write_bytes(job + bytes(-len(job) % CYLINDER))
-        (self.folder / "bochsrc").write_text(SETTINGS)
+        (self.folder / "bochsrc").write_text(SETTINGS.format(cpu=CPUS[self.variant]))
 
     def run(self):
         self.build()

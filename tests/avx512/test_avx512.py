@@ -8,7 +8,7 @@ import lightgbm
 import numpy as np
 import pytest
 import xgboost
-from bochs import Machine
+from bochs import CPUS, Machine
 
 LENGTHS = [1, 2, 47, 100, 129, 300, 530]
 # Rounds, leaves, features and classes, which between them select every forest kernel.
@@ -57,14 +57,14 @@ def check_forest(cli, archive, rows, folder):
     return want
 
 
-def check_program(cli, archive, paths, folder):
+def check_program(cli, archive, paths, folder, variant="x86-64-v4"):
     cli("run", archive, *paths, "-o", folder, "--variant", "x86-64")
     facts = json.loads(cli("inspect", archive, "--json").stdout)
     inputs = [np.load(path) for path in paths]
     want = [np.load(folder / f"output_{i}.npy") for i in range(len(facts["outputs"]))]
     pairs = zip(facts["inputs"], inputs, strict=True)
     batch = next((len(array) for spec, array in pairs if spec["shape"][:1] == [-1]), 1)
-    machine = Machine(folder)
+    machine = Machine(folder, variant)
     machine.load(archive)
     machine.call(inputs, batch, want)
     [got] = machine.run()
@@ -103,6 +103,26 @@ def test_tensor_program(cli, pack, tmp_path):
     (tmp_path / "model.mlir").write_text(jax.jit(network).lower(images).as_text())
     archive = pack(tmp_path / "model.mlir", "--variants", "x86-64-v4")
     check_program(cli, archive, [tmp_path / "images.npy"], tmp_path)
+
+
+@pytest.mark.parametrize("variant", CPUS)
+def test_products_of_bytes(cli, pack, tmp_path, variant):
+    random = np.random.default_rng(0)
+    filters = random.integers(-128, 128, (37, 6, 3, 3), np.int8)
+    small, few = (random.integers(-64, 65, (126, columns), np.int8) for columns in (72, 4))
+
+    def network(images):
+        rows = images.reshape(-1, 126)
+        sums = [jax.lax.dot(rows, each, preferred_element_type=np.int32) for each in (small, few)]
+        return jax.lax.conv(images, filters, (1, 1), "SAME", preferred_element_type=np.int32), sums
+
+    images = random.integers(-128, 128, (2, 6, 11, 21), np.int8)
+    np.save(tmp_path / "images.npy", images)
+    (tmp_path / "model.mlir").write_text(jax.jit(network).lower(images).as_text())
+    archive = pack(tmp_path / "model.mlir", "--variants", variant)
+    check_program(cli, archive, [tmp_path / "images.npy"], tmp_path, variant)
+    for i, want in enumerate(jax.tree.leaves(network(images))):
+        np.testing.assert_array_equal(np.load(tmp_path / f"output_{i}.npy"), want, strict=True)
 
 
 @pytest.mark.skipif("FATMODEL_CORPUS" not in os.environ, reason="FATMODEL_CORPUS is not set")

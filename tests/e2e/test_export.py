@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from ir_models import bits, compile_c, run_archive, tensor
+from quantized_models import add_convolution, add_product, narrow_weights
 
 CORTEX_M = "thumbv7em-none-eabihf"
 BOARD = "qemu-system-arm -M mps2-an386 -nographic -semihosting -monitor none -serial none -kernel"
@@ -112,6 +113,15 @@ def helpers(cli, pack, root, tmp_path_factory):
     return make_case(cli, pack, folder, model, [x, n], len(x))
 
 
+@pytest.fixture(scope="module")
+def quantized(cli, pack, tmp_path_factory):
+    net, folder = narrow_weights(0), tmp_path_factory.mktemp("quantized")
+    for _ in range(3):
+        add_product(net)
+        add_convolution(net)
+    return make_case(cli, pack, folder, net.save(folder / "model.onnx"), [*net.inputs.values()], 1)
+
+
 def write_case_header(case, path):
     lines = ["#include <stddef.h>", f"#define BATCH {case.batch}"]
     for i, array in enumerate(case.inputs):
@@ -148,7 +158,7 @@ def drive(run, emulator, driver):
 
 
 @pytest.mark.parametrize("target", RUNNABLE)
-@pytest.mark.parametrize("kind", ["forest", "controller", "helpers"])
+@pytest.mark.parametrize("kind", ["forest", "controller", "helpers", "quantized"])
 def test_same_bits_as_the_archive(cli, run, root, request, tmp_path, kind, target):
     case = request.getfixturevalue(kind)
     export(cli, case.model, target, tmp_path)
@@ -236,6 +246,12 @@ def test_phone_objects_link_with_nothing_else(cli, run, helpers, tmp_path, targe
     assert not run("llvm-nm-19", "--undefined-only", tmp_path / "model.o").stdout
     run(*LINK_ONLY[target].split(), tmp_path / "model.o", "-o", tmp_path / "library")
     assert "model_run" in run("llvm-nm-19", "--extern-only", tmp_path / "library").stdout
+
+
+def test_only_products_of_bytes_are_exported_for_vnni(cli, forest, quantized, tmp_path):
+    for case in forest, quantized:
+        export(cli, case.model, "x86_64-linux-gnu", tmp_path)
+        assert (b"x86-64-v4-vnni" in (tmp_path / "model.o").read_bytes()) == (case is quantized)
 
 
 def test_list_targets(cli):

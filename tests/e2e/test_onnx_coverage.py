@@ -337,3 +337,11 @@ def test_hundreds_of_inputs(answers):
     model = graph(f"({inputs}) => (float[] y) {{ y = Sum({', '.join(names)}) }}")
     (y,) = answers(model, *np.arange(30000, dtype="f4").reshape(300, 100))
     assert y.tolist() == [4485000 + 300 * i for i in range(100)]
+
+
+def test_nodes_may_come_in_any_order_but_not_in_a_cycle(answers, refusal):
+    text = "(float[2] x) => (float[] y) { y = Sub(b, a) b = Mul(a, a) a = Neg(%s) }"
+    assert answers(graph(text % "x"), np.float32([2, 3]))[0].tolist() == [6, 12]
+    assert "'b' is not an input, an initializer or the output of an earlier" in refusal(
+        graph(text % "b")
+    )

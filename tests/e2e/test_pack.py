@@ -19,9 +19,9 @@ def model(example):
     return example / "model.txt"
 
 
-def test_an_archive_has_every_row_of_the_variant_table(root, archive, variants):
+def test_an_archive_has_every_row_for_any_model(root, archive, variants):
     """Other tests take their variants from archives, and so would not miss one."""
-    rows = re.findall(r'^ +X\("(.+?)",', (root / "variants/table.h").read_text(), re.M)
+    rows = re.findall(r'^ +X\("(.+?)",.* ANY_MODEL', (root / "variants/table.h").read_text(), re.M)
     assert list(variants(archive)) == rows
 
 

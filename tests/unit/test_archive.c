@@ -11,7 +11,7 @@
 #include "tests/support/toy_archive.h"
 
 /* Any host that runs the tests has x86-64-v2; a third variant would differ between hosts. */
-enum { TWO_VARIANTS = 2, ALL_VARIANTS = 6 };
+enum { TWO_VARIANTS = 2, ALL_VARIANTS = 7 };
 
 static fm_model *model;
 static fm_error error = {.size = sizeof error};

@@ -10,7 +10,7 @@
 
 static fm_model *open_all_variants(void)
 {
-    struct toy toy = toy_archive(6);
+    struct toy toy = toy_archive(7);
     fm_model *model = NULL;
     fm_open_memory(toy.bytes, toy.size, NULL, &model, NULL);
     free(toy.bytes);
@@ -28,7 +28,7 @@ static int choice(const fm_model *model, fm_arch arch, uint64_t features)
 static const struct cpuid_answers everything = {
     .leaf_0 = {.eax = 7},
     .leaf_1 = {.ecx = ~0U, .edx = ~0U},
-    .leaf_7 = {.ebx = ~0U},
+    .leaf_7 = {.ebx = ~0U, .ecx = ~0U},
     .extended_0 = {.eax = 0x80000001},
     .extended_1 = {.ecx = ~0U, .edx = ~0U},
     .xcr0 = 0xff,
@@ -36,10 +36,10 @@ static const struct cpuid_answers everything = {
 
 TEST(hiding_any_one_bit_lowers_the_level_that_needs_it)
 {
-    /* The x86-64 psABI's levels, written apart from the variant table. */
+    /* The x86-64 psABI's levels and then VNNI, written apart from the variant table. */
     static const struct {
         size_t offset;
-        uint32_t needed_by[4];
+        uint32_t needed_by[5];
     } registers[] = {
         {offsetof(struct cpuid_answers, leaf_1.edx),
          {BIT(0) | BIT(8) | BIT(15) | BIT(23) | BIT(24) | BIT(25) | BIT(26)}},
@@ -48,6 +48,7 @@ TEST(hiding_any_one_bit_lowers_the_level_that_needs_it)
           BIT(12) | BIT(22) | BIT(26) | BIT(27) | BIT(28) | BIT(29)}},
         {offsetof(struct cpuid_answers, leaf_7.ebx),
          {0, 0, BIT(3) | BIT(5) | BIT(8), BIT(16) | BIT(17) | BIT(28) | BIT(30) | BIT(31)}},
+        {offsetof(struct cpuid_answers, leaf_7.ecx), {0, 0, 0, 0, BIT(11)}},
         {offsetof(struct cpuid_answers, extended_1.edx), {BIT(29)}},
         {offsetof(struct cpuid_answers, extended_1.ecx), {0, BIT(0), BIT(5)}},
         {offsetof(struct cpuid_answers, xcr0), {0, 0, 0x06, 0xe0}},
@@ -58,7 +59,7 @@ TEST(hiding_any_one_bit_lowers_the_level_that_needs_it)
             struct cpuid_answers answers = everything;
             ((unsigned char *)&answers)[registers[r].offset + bit / 8] &= ~(1U << bit % 8);
             int want = -1;
-            while (want < 3 && !(registers[r].needed_by[want + 1] & BIT(bit)))
+            while (want < 4 && !(registers[r].needed_by[want + 1] & BIT(bit)))
                 want++;
             int got = choice(model, FM_ARCH_X86_64, features_of_cpuid(&answers));
             CHECK(got == want, "register %zu, bit %d: level %d, not %d", r, bit, got, want);
@@ -66,8 +67,8 @@ TEST(hiding_any_one_bit_lowers_the_level_that_needs_it)
     }
     for (int feature = FEATURE_FP; feature <= FEATURE_ASIMDDP; feature++)
         CU_ASSERT(choice(model, FM_ARCH_AARCH64, ~(UINT64_C(1) << feature)) ==
-                  (feature <= FEATURE_ASIMD ? -1 : 4));
-    CU_ASSERT(choice(model, FM_ARCH_AARCH64, UINT64_MAX) == 5);
+                  (feature <= FEATURE_ASIMD ? -1 : 5));
+    CU_ASSERT(choice(model, FM_ARCH_AARCH64, UINT64_MAX) == 6);
     CU_ASSERT(choice(model, FM_ARCH_OTHER, UINT64_MAX) == -1);
     fm_close(model);
 }
@@ -76,7 +77,8 @@ TEST(leaves_above_the_highest_are_ignored)
 {
     struct cpuid_answers answers = everything;
     answers.leaf_0.eax = 6;
-    CU_ASSERT(!(features_of_cpuid(&answers) & (NEED(AVX2) | NEED(BMI1) | NEED(AVX512F))));
+    CU_ASSERT(!(features_of_cpuid(&answers) &
+                (NEED(AVX2) | NEED(BMI1) | NEED(AVX512F) | NEED(AVX512VNNI))));
     answers.extended_0.eax = 0x80000000;
     CU_ASSERT(!(features_of_cpuid(&answers) & (NEED(LM) | NEED(LZCNT))));
 }
@@ -93,11 +95,11 @@ TEST(hosts_with_equal_fingerprints_choose_alike)
     fm_model *model = open_all_variants();
     size_t n_equal = 0;
     for (int round = 0; round < 20000; round++) {
-        fm_host a = {sizeof a, FM_ARCH_X86_64, NEEDS_X86_V4, FM_SYSTEM_LINUX};
+        fm_host a = {sizeof a, FM_ARCH_X86_64, NEEDS_X86_VNNI, FM_SYSTEM_LINUX};
         for (uint64_t n = random_below(&random, 4); n > 0; n--)
-            a.features &= ~(UINT64_C(1) << random_below(&random, FEATURE_ZMM + 1));
+            a.features &= ~(UINT64_C(1) << random_below(&random, FEATURE_COUNT));
         fm_host b = a;
-        b.features ^= UINT64_C(1) << random_below(&random, FEATURE_ZMM + 1);
+        b.features ^= UINT64_C(1) << random_below(&random, FEATURE_COUNT);
         if (fm_host_fingerprint(&a) != fm_host_fingerprint(&b))
             continue;
         n_equal++;
@@ -136,6 +138,7 @@ TEST(the_live_features_agree_with_cpuinfo)
         {NEED(ZMM) | NEED(AVX512CD), cpuinfo_has_x86_avx512cd()},
         {NEED(ZMM) | NEED(AVX512BW), cpuinfo_has_x86_avx512bw()},
         {NEED(ZMM) | NEED(AVX512VL), cpuinfo_has_x86_avx512vl()},
+        {NEED(ZMM) | NEED(AVX512VNNI), cpuinfo_has_x86_avx512vnni()},
     };
     for (size_t i = 0; i < sizeof pairs / sizeof *pairs; i++)
         CHECK(((host.features & pairs[i].ours) == pairs[i].ours) == pairs[i].theirs, "pair %zu", i);

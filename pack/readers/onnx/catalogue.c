@@ -28,7 +28,7 @@ static const struct onnx_op *const standard_tables[] = {
 };
 static const struct onnx_op *const ml_tables[] = {onnx_ml_feature_ops, onnx_ml_model_ops, NULL};
 static const struct onnx_op *const microsoft_tables[] = {onnx_fused_ops, onnx_fused_attention_ops,
-                                                         NULL};
+                                                         onnx_fused_quantization_ops, NULL};
 
 const struct onnx_domain *onnx_find_domain(const Onnx__NodeProto *node)
 {

@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "pack/readers/onnx/compose.h"
+#include "pack/readers/onnx/order.h"
 #include "pack/readers/onnx/origin.h"
 #include "pack/readers/onnx/scaled.h"
 #include "pack/readers/onnx/text.h"
@@ -21,14 +22,20 @@ void onnx_bind(struct onnx_reader *reader, struct scope *scope, const char *name
         tensor_fail(reader->b, "out of memory");
 }
 
+const struct operand *onnx_find_name(const struct scope *scope, const char *name)
+{
+    const struct operand *found = NULL;
+    for (; scope && !found; scope = scope->outer)
+        found = onnx_table_get(&scope->names, name, strlen(name));
+    return found;
+}
+
 static struct operand look_up(struct onnx_reader *reader, const struct scope *scope,
                               const char *name)
 {
-    for (; scope; scope = scope->outer) {
-        const struct operand *found = onnx_table_get(&scope->names, name, strlen(name));
-        if (found)
-            return *found;
-    }
+    const struct operand *found = onnx_find_name(scope, name);
+    if (found)
+        return *found;
     tensor_fail(reader->b, "'%s' is not an input, an initializer or the output of an earlier node",
                 name);
     return (struct operand){0};
@@ -217,7 +224,9 @@ static void lower_nodes(struct onnx_reader *reader, struct scope *scope, size_t 
     if (scope->depth > ONNX_MAX_GRAPH_DEPTH)
         tensor_fail(reader->b, "subgraphs and functions nest deeper than the limit of %d",
                     ONNX_MAX_GRAPH_DEPTH);
-    for (size_t i = 0; i < count && tensor_ok(reader->b); i++) {
+    const size_t *order = onnx_node_order(reader, scope, count, nodes);
+    for (size_t done = 0; done < count && tensor_ok(reader->b); done++) {
+        size_t i = order[done];
         struct call call = {.reader = reader, .b = reader->b, .scope = scope, .node = nodes[i]};
         call.place = onnx_node_place(reader->source->arena, nodes[i], i, scope->place);
         tensor_place(reader->b, call.place);

@@ -82,7 +82,7 @@ extern const struct onnx_op onnx_attention_ops[], onnx_control_ops[], onnx_eleme
     onnx_product_ops[], onnx_quantization_ops[], onnx_recurrent_ops[], onnx_reduction_ops[],
     onnx_resize_ops[], onnx_sampling_ops[], onnx_sequence_ops[], onnx_shape_ops[],
     onnx_slicing_ops[], onnx_window_ops[], onnx_ml_feature_ops[], onnx_ml_model_ops[],
-    onnx_signal_ops[], onnx_fused_ops[], onnx_fused_attention_ops[];
+    onnx_signal_ops[], onnx_fused_ops[], onnx_fused_attention_ops[], onnx_fused_quantization_ops[];
 
 /* ---- catalogue.c. What is not found is NULL. ---- */
 
@@ -103,6 +103,7 @@ void onnx_refuse_op(struct call *c);
 
 void onnx_bind(struct onnx_reader *reader, struct scope *scope, const char *name,
                struct operand operand);
+const struct operand *onnx_find_name(const struct scope *scope, const char *name); /* or NULL */
 /* With the graph's inputs bound in `scope`. Returns its outputs, or NULL after an error. */
 struct operand *onnx_lower_graph(struct onnx_reader *reader, struct scope *scope,
                                  const Onnx__GraphProto *graph);

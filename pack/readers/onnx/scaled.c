@@ -92,6 +92,19 @@ struct value *onnx_quantize(struct call *c, struct value *x, struct value *scale
     return onnx_round_to(b, divide(b, convert_like(b, x, scale), scale), zero, dtype);
 }
 
+struct scaled onnx_quantize_dynamically(struct builder *b, struct value *x)
+{
+    struct value *zero = like(b, x, 0);
+    struct dims all = dims_range(0, rank_of(x));
+    struct value *low = minimum(b, tensor_reduce_with(b, OP_MIN, x, all), zero);
+    struct value *high = maximum(b, tensor_reduce_with(b, OP_MAX, x, all), zero);
+    struct value *scale = divide(b, subtract(b, high, low), like(b, x, UINT8_MAX));
+    scale = tensor_select(b, equal(b, high, low), like(b, x, 1), scale);
+    zero = onnx_round_to(b, subtract(b, zero, divide(b, low, scale)), NULL, FM_U8);
+    return (struct scaled){{onnx_round_to(b, divide(b, x, scale), zero, FM_U8), zero},
+                           .scale = scale};
+}
+
 static bool varies_only_along(const struct value *parameter, const struct value *x, int axis)
 {
     for (int i = 0; parameter && i < rank_of(parameter); i++)

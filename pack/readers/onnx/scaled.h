@@ -20,6 +20,9 @@ struct value *onnx_round_to(struct builder *b, struct value *x, struct value *ze
 struct value *onnx_quantize(struct call *c, struct value *x, struct value *scale,
                             struct value *zero, fm_dtype dtype);
 
+/* DynamicQuantizeLinear: to u8, over the range of all of x. */
+struct scaled onnx_quantize_dynamically(struct builder *b, struct value *x);
+
 /* The two factors of a product that is exact in i32, and the scale of its result. */
 struct scaled_product {
     struct quantized x, weights;
@@ -34,6 +37,7 @@ bool onnx_find_product(struct call *c, const struct value *x, const struct value
  * NULL. */
 struct value *onnx_scale_product(struct call *c, const struct scaled_product *product,
                                  struct value *sums, int axis, struct value *bias);
+/* along_axis(), for a bias that may be scaled. */
 struct value *onnx_along_axis(struct call *c, struct value *vector, int axis, int rank);
 
 /* Lowers the node, also on its input's integers if it only picks or moves elements. */

@@ -15,7 +15,9 @@ static const char any_size_ops[] =
     "Split Squeeze TensorScatter Tile TopK Transpose Trilu Unsqueeze Upsample "
     "BiasGelu EmbedLayerNormalization FastGelu FusedMatMul Gelu MultiHeadAttention QuickGelu "
     "SkipLayerNormalization SkipSimplifiedLayerNormalization "
-    "SimplifiedLayerNormalization DFT STFT";
+    "SimplifiedLayerNormalization DFT STFT DynamicQuantizeMatMul MatMulIntegerToFloat QGemm "
+    "QLinearAdd QLinearAveragePool QLinearConcat QLinearGlobalAveragePool QLinearLeakyRelu "
+    "QLinearMul QLinearSigmoid QLinearSoftmax QLinearWhere";
 
 void onnx_check_sizes(struct call *c, bool elementwise)
 {

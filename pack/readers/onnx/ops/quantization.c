@@ -34,15 +34,10 @@ static void dequantize(struct call *c)
 
 static void dynamic_quantize(struct call *c)
 {
-    struct builder *b = c->b;
-    struct value *x = c->in[0], *zero = like(b, x, 0);
-    struct dims all = dims_range(0, rank_of(x));
-    struct value *low = minimum(b, tensor_reduce_with(b, OP_MIN, x, all), zero);
-    struct value *high = maximum(b, tensor_reduce_with(b, OP_MAX, x, all), zero);
-    struct value *scale = divide(b, subtract(b, high, low), like(b, x, UINT8_MAX));
-    c->out[1] = scale = tensor_select(b, equal(b, high, low), like(b, x, 1), scale);
-    c->out[2] = onnx_round_to(b, subtract(b, zero, divide(b, low, scale)), NULL, FM_U8);
-    c->out[0] = onnx_round_to(b, divide(b, x, scale), c->out[2], FM_U8);
+    struct scaled y = onnx_quantize_dynamically(c->b, c->in[0]);
+    c->out[0] = y.q.x;
+    c->out[1] = y.scale;
+    c->out[2] = y.q.zero;
 }
 
 /* A vector that goes with the left matrix has a number for each row. */
