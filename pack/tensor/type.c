@@ -23,6 +23,11 @@ fm_dtype dtype_widened(fm_dtype dtype)
     return dtype_is_half(dtype) ? FM_F32 : dtype;
 }
 
+bool dtype_is_byte(fm_dtype dtype)
+{
+    return dtype == FM_U8 || dtype == FM_I8;
+}
+
 bool dtype_is_narrow(fm_dtype dtype)
 {
     return dtype != FM_BOOL && fm_dtype_size(dtype) <= 2;

@@ -28,6 +28,7 @@ struct type {
 const char *dtype_name(fm_dtype dtype); /* as the IR is printed: "f32" */
 bool dtype_is_half(fm_dtype dtype);     /* f16 or bf16 */
 fm_dtype dtype_widened(fm_dtype dtype); /* what it is computed in: f32 for those two */
+bool dtype_is_byte(fm_dtype dtype);     /* u8 or i8 */
 bool dtype_is_narrow(fm_dtype dtype);   /* a number of 8 or 16 bits */
 bool dtype_is_signed(fm_dtype dtype);   /* a signed integer */
 

@@ -11,7 +11,7 @@ import pytest
 from ir_models import bits, run_archive
 from onnx.reference import ReferenceEvaluator
 from onnxruntime import quantization
-from quantized_models import Network, narrow_weights, random_products
+from quantized_models import Network, convolved, narrow_weights, random_products
 from test_onnx import ONE_VARIANT, graph, reference
 
 SEED = int(os.environ.get("FATMODEL_TEST_SEED", "0"))
@@ -155,6 +155,33 @@ def test_a_cortex_m_object_is_little_more_than_its_weights(cli, run, tmp_path, k
     assert int(scratch[1]) < 8192
 
 
+def test_weights_with_a_scale_for_each_group_are_not_widened_in_every_call(cli, pack, tmp_path):
+    net = Network(0)
+    w, scales = net.bytes((4, 64, 256), np.int8), np.float32([1, 2, 4, 8])
+    text = """(float[n, 256] x) => (float[] y) {
+        groups = DequantizeLinear<axis = 0>(w, scales) whole = Reshape(groups, shape) y = MatMul(x, whole) }"""
+    onnx.save(graph(text, w=w, scales=scales, shape=[256, 256]), tmp_path / "model.onnx")
+    archive = pack(tmp_path / "model.onnx", *ONE_VARIANT)
+    facts = json.loads(cli("inspect", archive, "--json").stdout)
+    assert facts["scratch_size"] < 4 * w.size
+    assert facts["facts"]["weight_bytes"] == 4 * w.size
+    x = np.float32(net.random.integers(0, 4, (75, 256)))
+    [got] = run_archive(cli, archive, [x], tmp_path)
+    np.testing.assert_array_equal(got, x @ (w * scales[:, None, None]).reshape(256, 256))
+
+
+def test_a_depthwise_kernel_keeps_its_size(pack, runners, weight_bytes, tmp_path):
+    net = Network(0)
+    x, w = net.bytes((1, 128, 8, 9), np.uint8), net.bytes((128, 1, 7, 7), np.int8)
+    want = convolved(np.int64(x), np.int64(w), groups=128).astype(np.int32)
+    net.node("ConvInteger", net.input(x), net.constant(w), answer=want, group=128)
+    archive = pack(net.save(tmp_path / "model.onnx"))
+    assert weight_bytes(archive) < 1.1 * w.size
+    for variant, runner in runners(archive).items():
+        [got] = run_archive(runner, archive, [x], tmp_path, "--variant", variant)
+        np.testing.assert_array_equal(got, want, variant)
+
+
 def dequantized(net, name, scale, *zero, **attributes):
     parameters = map(net.constant, (np.float32(scale), *zero))
     return net.node("DequantizeLinear", name, *parameters, **attributes)
@@ -281,12 +308,14 @@ def test_the_fused_products_of_onnx_runtimes_optimiser(cli, pack, tmp_path):
     net = Network(0)
     model = graph(
         """(float[3, 21] x, uint8[3, 21] q, bool[3, 21] mask)
-            => (float[] a, float[] b, float[] c, uint8[] d, uint8[] e) {
+            => (float[] a, float[] b, float[] c, uint8[] d, uint8[] e, uint8[] f) {
             a = com.microsoft.DynamicQuantizeMatMul(x, w, scales, zeros, bias)
             b = com.microsoft.MatMulIntegerToFloat(q, w, scale, scales, zero, zeros, bias)
             c = com.microsoft.QGemm<alpha = 0.5>(q, scale, zero, w, scales, zeros, sums)
             d = com.microsoft.QuantizeLinear(x, scale, zero)
             e = com.microsoft.QLinearWhere(mask, q, scale, zero, d, other, zero, other, zero)
+            cube = Reshape(q, shape)
+            f = com.microsoft.QLinearSoftmax<opset = 11>(cube, scale, zero, step, none)
         }""",
         w=net.bytes((21, 7), np.int8) // 2,
         scales=np.linspace(0.01, 0.02, 7, dtype=np.float32),
@@ -296,6 +325,9 @@ def test_the_fused_products_of_onnx_runtimes_optimiser(cli, pack, tmp_path):
         scale=np.float32(0.03),
         other=np.float32(0.07),
         zero=np.uint8(100),
+        shape=[3, 3, 7],
+        step=np.float32(1 / 256),
+        none=np.uint8(0),
     )
     model.opset_import.append(onnx.helper.make_opsetid("com.microsoft", 1))
     onnx.save(model, tmp_path / "model.onnx")
@@ -304,3 +336,22 @@ def test_the_fused_products_of_onnx_runtimes_optimiser(cli, pack, tmp_path):
     got = run_archive(cli, pack(tmp_path / "model.onnx", *ONE_VARIANT), inputs, tmp_path)
     for mine, theirs in zip(got, reference(model, inputs), strict=True):
         np.testing.assert_allclose(mine, theirs, rtol=1e-5, atol=1e-5, strict=True)
+
+
+@pytest.mark.parametrize(
+    ("node", "words"),
+    [
+        ("QGemm(q, s, z, q, s, z, , s)", "both a scale and a zero point"),
+        ("QLinearAdd(q, s, z, q, s, z)", "input 6, a scale, is missing"),
+        (
+            "QLinearAveragePool<kernel_shape = [2], ceil_mode = 1, count_include_pad = 1>(q, s, z, s)",
+            "quantise in the QDQ form",
+        ),
+    ],
+)
+def test_what_onnx_runtime_would_answer_otherwise_is_refused(cli, tmp_path, node, words):
+    text = f"(uint8[3, 3] q) => (uint8[] y) {{ y = com.microsoft.{node} }}"
+    model = graph(text, s=np.float32(0.5), z=np.uint8(3))
+    model.opset_import.append(onnx.helper.make_opsetid("com.microsoft", 1))
+    onnx.save(model, tmp_path / "model.onnx")
+    assert words in cli("pack", tmp_path / "model.onnx", "-o", tmp_path / "a", status=1).stderr

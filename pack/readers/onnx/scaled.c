@@ -39,10 +39,10 @@ static bool has_one_scale(const struct scaled *x)
     return rank_of(x->scale) == 0 && (!x->q.zero || rank_of(x->q.zero) == 0);
 }
 
-static bool is_byte(const struct scaled *x)
+static bool is_of_bytes(const struct scaled *x)
 {
     fm_dtype dtype = x->q.x->type.dtype;
-    return (dtype == FM_U8 || dtype == FM_I8) && (!x->q.zero || x->q.zero->type.dtype == dtype);
+    return dtype_is_byte(dtype) && (!x->q.zero || x->q.zero->type.dtype == dtype);
 }
 
 struct value *onnx_dequantize(struct call *c, struct scaled x)
@@ -79,9 +79,9 @@ struct value *onnx_quantize(struct call *c, struct value *x, struct value *scale
     const struct scaled *known = scale->type.dtype == FM_F32 ? onnx_as_scaled(c, x) : NULL;
     if (known && rank_of(scale) == 0 && is_within(b, scale, LEAST_DIVISOR, MOST_SCALE)) {
         struct value *integers = known->q.x;
-        if (is_byte(known) && integers->type.dtype == dtype && are_equal(b, known->scale, scale) &&
-            has_one_scale(known) && (!zero || rank_of(zero) == 0) &&
-            are_equal(b, known->q.zero, zero))
+        if (is_of_bytes(known) && integers->type.dtype == dtype &&
+            are_equal(b, known->scale, scale) && has_one_scale(known) &&
+            (!zero || rank_of(zero) == 0) && are_equal(b, known->q.zero, zero))
             return integers;
         /* A product's sums, with one multiplication, as QLinearConv and ONNX Runtime do it. */
         if (known->is_product)
@@ -117,7 +117,7 @@ bool onnx_find_product(struct call *c, const struct value *x, const struct value
                        int64_t terms, struct scaled_product *product)
 {
     const struct scaled *left = onnx_as_scaled(c, x), *right = onnx_as_scaled(c, weights);
-    if (!left || !right || !is_byte(left) || !is_byte(right) || !has_one_scale(left) ||
+    if (!left || !right || !is_of_bytes(left) || !is_of_bytes(right) || !has_one_scale(left) ||
         !varies_only_along(right->scale, weights, axis) ||
         !varies_only_along(right->q.zero, weights, axis) ||
         size_most(terms) > INT32_MAX / LARGEST_TERM)
@@ -192,7 +192,7 @@ void onnx_lower_keeping_scale(struct call *c, const struct onnx_op *op)
     bool is_transpose = !strcmp(op->name, "Transpose");
     if (!known || known->is_product || !(has_one_scale(known) || is_transpose) ||
         !(onnx_has_word(moves, op->name) ||
-          (!strcmp(op->name, "MaxPool") && is_byte(known) && pools_some_element(c)))) {
+          (!strcmp(op->name, "MaxPool") && is_of_bytes(known) && pools_some_element(c)))) {
         op->lower(c);
         return;
     }

@@ -7,14 +7,9 @@
 
 enum { SIGN_BIT = 128 };
 
-static bool is_byte(const struct value *x)
-{
-    return x->type.dtype == FM_U8 || x->type.dtype == FM_I8;
-}
-
 bool are_bytes(const struct value *x, const struct value *y)
 {
-    return is_byte(x) && is_byte(y);
+    return dtype_is_byte(x->type.dtype) && dtype_is_byte(y->type.dtype);
 }
 
 struct value *tensor_centred(struct builder *b, struct quantized q)
@@ -60,6 +55,9 @@ struct value *to_words(struct builder *b, struct value *bytes)
         return &b->harmless;
     struct type type = {bytes->type.dtype == FM_U8 ? FM_U32 : FM_I32, bytes->type.shape};
     int64_t *length = &type.shape.at[type.shape.count - 1];
+    /* As a conversion, a depthwise kernel keeps its size. */
+    if (*length == 1)
+        return tensor_convert(b, tensor_bitcast(b, bytes, FM_U8), type.dtype);
     *length = size_divide_up(*length, WORD_BYTES);
     return add_simple_op(b, (struct op){OP_WORDS, .n_operands = 1, .operands = &bytes}, type);
 }

@@ -3,8 +3,8 @@
 #include "variants/cpu_features.h"
 
 enum { NARROWEST_LANES = 4 }; /* words in a vector of 16 bytes */
-/* The bounds on a pair of weights for which its two products fit 16 bits: 255 * 128 does on x86,
- * and 128 * 255 on Arm. */
+/* The most that a dot's `number` may be for the products of a pair of weights to add up in 16 bits.
+ * Activations go up to 255 on x86, and down to -128 on Arm. */
 enum { X86_PAIR_BOUND = 128, ARM_PAIR_BOUND = 255 };
 
 struct words {

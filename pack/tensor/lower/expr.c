@@ -59,7 +59,7 @@ static bool is_constant_load(const struct expr *expr)
     return expr_is_plain(expr) && expr->access->buffer->storage == IN_DATA;
 }
 
-static bool is_scale_for(const struct expr *scale, const struct expr *weights)
+static bool adds_no_axis(const struct expr *scale, const struct expr *weights)
 {
     if (!is_constant_load(scale))
         return scale->kind == EXPR_NUMBER;
@@ -79,7 +79,7 @@ static struct expr *narrow_weights(const struct expr *expr)
         return is_constant_load(x[0]) && dtype_is_narrow(x[0]->dtype) ? x[0] : narrow_weights(x[0]);
     for (int i = 0; opcode_scales(expr->code) && i < 2; i++) {
         struct expr *weights = narrow_weights(x[i]);
-        if (weights && is_scale_for(x[!i], weights))
+        if (weights && adds_no_axis(x[!i], weights))
             return weights;
     }
     return NULL;

@@ -25,6 +25,8 @@ struct usage {
 };
 
 struct lowering {
+    const struct graph *graph;
+    const bool *in_rows; /* by value id; NULL without a batch */
     struct arena *arena;
     struct error *error;
     jmp_buf escape; /* the arena owns everything, so a failure just jumps out */

@@ -211,6 +211,18 @@ static struct expr *lower_view(struct lowering *l, const struct op *op)
     return expr_view(l, expr, op->map);
 }
 
+/* Narrow weights that no strides can reshape, as when each group has a scale, are widened now
+ * rather than in every call. NULL for any other value. */
+static const void *widened_weights(struct lowering *l, struct value *x)
+{
+    const struct expr *stored = expr_stored(l->exprs[x->id]);
+    if (stored == l->exprs[x->id] || (l->in_rows && l->in_rows[x->id]) ||
+        size_most(type_elements(x->type)) > stored->access->buffer->count)
+        return NULL;
+    l->pool->evaluator.arena = l->arena;
+    return evaluate(&l->pool->evaluator, l->graph, x, INT64_MAX);
+}
+
 static struct expr *lower_reshape(struct lowering *l, const struct op *op)
 {
     const struct value *x = op->operands[0];
@@ -218,6 +230,11 @@ static struct expr *lower_reshape(struct lowering *l, const struct op *op)
     struct expr *expr = l->exprs[x->id], *reshaped = expr_reshape(l, expr, from, to);
     if (reshaped)
         return reshaped;
+    const void *widened = widened_weights(l, op->operands[0]);
+    if (widened)
+        return expr_load(
+            l, whole_buffer(constant_buffer(l, x->type.dtype, dims_product(to), widened), to),
+            NULL);
     struct access dense = dense_access(from, dims_range(0, from.count));
     if (expr_is_plain(expr) && expr->access->buffer->contents && !dims_vary(from) &&
         !access_varies(expr->access) && dims_product(from) <= expr->access->buffer->count)
@@ -329,17 +346,18 @@ void lower_ops(struct lowering *l, const struct region *region)
 }
 
 static struct buffer *end_buffer(struct lowering *l, enum storage storage, size_t which,
-                                 const struct value *value, const bool *in_rows)
+                                 const struct value *value)
 {
     struct buffer *buffer = buffer_new(l, storage, value->type.dtype, type_elements(value->type));
     buffer->offset = (int64_t)which;
-    if (in_rows && in_rows[value->id])
+    if (l->in_rows && l->in_rows[value->id])
         buffer->row_bytes = size_divide(type_bytes(value->type), l->schedule->rows);
     return buffer;
 }
 
-static void lower_body(struct lowering *l, const struct graph *graph, const bool *in_rows)
+static void lower_body(struct lowering *l)
 {
+    const struct graph *graph = l->graph;
     const struct region *body = graph->body;
     l->usage = lower_array(l, graph->n_values, sizeof *l->usage);
     l->exprs = lower_array(l, graph->n_values, sizeof(struct expr *));
@@ -349,11 +367,10 @@ static void lower_body(struct lowering *l, const struct graph *graph, const bool
     struct buffer **outputs = lower_array(l, body->n_results, sizeof(struct buffer *));
     for (size_t i = 0; i < body->n_results; i++)
         l->usage[body->results[i]->id].output = outputs[i] =
-            end_buffer(l, IN_OUTPUT, i, body->results[i], in_rows);
+            end_buffer(l, IN_OUTPUT, i, body->results[i]);
     for (size_t i = 0; i < body->n_parameters; i++) {
         struct value *input = body->parameters[i];
-        bind_place(l, input,
-                   whole_buffer(end_buffer(l, IN_INPUT, i, input, in_rows), input->type.shape));
+        bind_place(l, input, whole_buffer(end_buffer(l, IN_INPUT, i, input), input->type.shape));
     }
     lower_ops(l, body);
     for (size_t i = 0; i < body->n_results; i++) {
@@ -367,7 +384,12 @@ static void lower_body(struct lowering *l, const struct graph *graph, const bool
 bool lower_graph(const struct graph *graph, const bool *in_rows, int64_t rows, struct pool *pool,
                  struct arena *arena, struct schedule *schedule, struct error *error)
 {
-    struct lowering l = {.arena = arena, .error = error, .pool = pool, .schedule = schedule};
+    struct lowering l = {.graph = graph,
+                         .in_rows = in_rows,
+                         .arena = arena,
+                         .error = error,
+                         .pool = pool,
+                         .schedule = schedule};
     if (setjmp(l.escape))
         return false;
     /* LLVM is slow on long straight code, while loops that are alike share one function. */
@@ -377,7 +399,7 @@ bool lower_graph(const struct graph *graph, const bool *in_rows, int64_t rows, s
         do {
             *schedule = (struct schedule){.rows = rows};
             l.unrolled_ops = 0;
-            lower_body(&l, graph, in_rows);
+            lower_body(&l);
         } while (rows == 1 && pool_plan_sharing(pool));
 
         l.tiny_elements /= TINY_ELEMENTS_DIVISOR;

@@ -4,10 +4,12 @@
 
 #include "pack/base/arena.h"
 #include "pack/base/error.h"
+#include "pack/tensor/evaluate.h"
 #include "pack/tensor/schedule.h"
 
 /* The constants of all of a program's schedules, each stored once. Zero it first. */
 struct pool {
+    struct evaluator evaluator; /* holds the weights that the lowering has widened */
     struct pool_entry *entries;
     int64_t size;
     struct planned_forest *forests;

@@ -37,6 +37,7 @@ void lower_words(struct lowering *l, const struct op *op)
     bind_expr(l, op->results[0], load);
 }
 
+/* The largest of |a|, |b| and |a + b|, over the pairs a, b. */
 static int bound_pairs(const int8_t *bytes, int64_t count)
 {
     int most = 0;
@@ -53,8 +54,11 @@ scalar bound_byte_pairs(const struct expr *words)
 {
     if (words->kind == EXPR_NUMBER)
         return (scalar)bound_pairs((const int8_t *)&words->number, WORD_BYTES);
+    if (words->kind == EXPR_APPLY && words->code == OP_CONVERT &&
+        words->operands[0]->dtype == FM_U8)
+        return INT8_MAX + 1; /* one byte to a word */
     const struct buffer *buffer = words->kind == EXPR_LOAD ? words->access->buffer : NULL;
     if (!buffer || !buffer->contents)
-        return (scalar)(-2 * INT8_MIN);
+        return 2 * (scalar)(INT8_MAX + 1);
     return (scalar)bound_pairs(buffer->contents, buffer->count * WORD_BYTES);
 }

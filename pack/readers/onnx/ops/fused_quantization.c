@@ -12,6 +12,8 @@ static struct value *scalar_input(struct call *c, size_t i)
 
 static struct value *scale_input(struct call *c, size_t i)
 {
+    if (!c->in[i])
+        refuse(c, "input %zu, a scale, is missing", i);
     return tensor_convert(c->b, scalar_input(c, i), FM_F32);
 }
 
@@ -27,7 +29,9 @@ static struct value *lower_as(struct call *c, const char *name)
 {
     const struct onnx_op *op =
         onnx_find_op(&(Onnx__NodeProto){.op_type = (char *)name, .domain = ""});
-    c->opset = int_attribute(c, "opset", STANDARD_OPSET);
+    /* Without an axis, QLinearSoftmax takes the last, whatever its opset. */
+    c->opset = onnx_attribute(c->node, "axis") ? int_attribute(c, "opset", STANDARD_OPSET)
+                                               : STANDARD_OPSET;
     c->variant = op->variant;
     if (tensor_ok(c->b))
         op->lower(c);
@@ -40,6 +44,9 @@ static void on_floats(struct call *c)
     size_t count = (size_t)c->variant;
     if (int_attribute(c, "channels_last", 0))
         refuse(c, "channels_last is not supported");
+    if (int_attribute(c, "ceil_mode", 0) && int_attribute(c, "count_include_pad", 0))
+        refuse(c, "with both ceil_mode and count_include_pad, ONNX Runtime departs from the float "
+                  "model; quantise in the QDQ form, or leave this node out");
     fm_dtype dtype = c->in[0]->type.dtype;
     struct value *scale = scale_input(c, TRIPLE * count),
                  *zero = scalar_input(c, TRIPLE * count + 1);
@@ -81,6 +88,8 @@ static void gemm(struct call *c)
     int summed = int_attribute(c, "transB", 0) != 0;
     struct dot_dims dims = {.lhs_contract = DIMS(!int_attribute(c, "transA", 0)),
                             .rhs_contract = DIMS(summed)};
+    if (!in[Y_SCALE] != !in[Y_ZERO])
+        refuse(c, "the result must have both a scale and a zero point, or neither");
     if (!check_rank(c, in[X], 2, 2) || !check_rank(c, in[W], 2, 2))
         return;
     struct value *sums = tensor_quantized_dot(
@@ -93,8 +102,7 @@ static void gemm(struct call *c)
     sums = in[BIAS] ? add(b, sums, in[BIAS]) : sums;
     c->out[0] = multiply(b, tensor_convert(b, sums, FM_F32), factor);
     if (in[Y_SCALE])
-        c->out[0] = onnx_round_to(b, c->out[0], scalar_input(c, Y_ZERO),
-                                  in[in[Y_ZERO] ? Y_ZERO : X]->type.dtype);
+        c->out[0] = onnx_round_to(b, c->out[0], scalar_input(c, Y_ZERO), in[Y_ZERO]->type.dtype);
 }
 
 static void multiply_to_floats(struct call *c, struct scaled x, struct scaled weights,
