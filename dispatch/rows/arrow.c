@@ -142,28 +142,45 @@ static fm_value decimal_at(const struct arrow_column *column, size_t row)
     return fmr_read_text(fmr_string(text));
 }
 
-/* *end is where the bytes that may be read after the text's start end. */
-static inline fm_string text_at(const struct ArrowArray *array, enum layout layout, size_t index,
-                                size_t last, const char **end)
+/* A column of text, from its first row on. Locals of this type stay in registers. */
+struct texts {
+    const char *places;      /* offsets or views */
+    const char *bytes, *end; /* of the offsets' text; for views, the end of the views */
+    const void *const *buffers;
+};
+
+static inline int64_t offset_at(const char *offsets, enum layout layout, size_t row)
 {
-    const char *bytes = array->buffers[2];
-    if (layout == TEXT_32) {
-        const int32_t *offsets = array->buffers[1];
-        *end = bytes + offsets[last + 1];
-        return (fm_string){bytes + offsets[index], (size_t)(offsets[index + 1] - offsets[index])};
+    return layout == TEXT_32 ? ((const int32_t *)offsets)[row] : ((const int64_t *)offsets)[row];
+}
+
+static inline struct texts texts_of(const struct arrow_column *column, enum layout layout,
+                                    size_t count)
+{
+    size_t width = layout == TEXT_32 ? 4 : layout == TEXT_64 ? 8 : VIEW_BYTES;
+    const void *const *buffers = column->array->buffers;
+    const char *places = (const char *)buffers[1] + column->offset * width;
+    if (layout == TEXT_VIEWS)
+        return (struct texts){places, NULL, places + count * VIEW_BYTES, buffers};
+    const char *bytes = buffers[2];
+    return (struct texts){places, bytes, bytes + offset_at(places, layout, count), buffers};
+}
+
+/* *end is where the bytes that may be read after the text's start end. */
+static inline fm_string text_at(struct texts texts, enum layout layout, size_t row,
+                                const char **end)
+{
+    *end = texts.end;
+    if (layout != TEXT_VIEWS) {
+        int64_t start = offset_at(texts.places, layout, row);
+        return (fm_string){texts.bytes + start,
+                           (size_t)(offset_at(texts.places, layout, row + 1) - start)};
     }
-    if (layout == TEXT_64) {
-        const int64_t *offsets = array->buffers[1];
-        *end = bytes + offsets[last + 1];
-        return (fm_string){bytes + offsets[index], (size_t)(offsets[index + 1] - offsets[index])};
-    }
-    const char *views = array->buffers[1];
     uint32_t view[4];
-    memcpy(view, views + index * VIEW_BYTES, VIEW_BYTES);
-    *end = views + (last + 1) * VIEW_BYTES;
+    memcpy(view, texts.places + row * VIEW_BYTES, VIEW_BYTES);
     if (view[0] <= VIEW_INLINE_BYTES)
-        return (fm_string){views + index * VIEW_BYTES + sizeof *view, view[0]};
-    bytes = (const char *)array->buffers[2 + view[2]] + view[3];
+        return (fm_string){texts.places + row * VIEW_BYTES + sizeof *view, view[0]};
+    const char *bytes = (const char *)texts.buffers[2 + view[2]] + view[3];
     *end = bytes + view[0];
     return (fm_string){bytes, view[0]};
 }
@@ -185,42 +202,46 @@ static fm_value value_at(const struct arrow_column *column, size_t row)
     }
     const char *end = NULL;
     return (fm_value){.kind = FM_VALUE_TEXT,
-                      .text = text_at(column->array, layout, index, index, &end)};
+                      .text = text_at(texts_of(column, layout, row + 1), layout, row, &end)};
 }
 
 /* The inner loop for text: takes rows from `row` on while they hold known, short labels. */
 static inline __attribute__((always_inline)) size_t
 put_short_labels(struct column_sink *sink, const struct arrow_column *column, enum layout layout,
-                 size_t row, size_t count)
+                 bool has_nulls, size_t row, size_t count)
 {
     const struct label_table labels = *sink->rule->labels;
-    struct column_sink local = *sink;
-    for (; row < count && !is_null(column, row); row++) {
+    const struct texts texts = texts_of(column, layout, count);
+    double *out = sink->out;
+    size_t stride = sink->stride, first = row;
+    for (; row < count && !(has_nulls && is_null(column, row)); row++, out += stride) {
         const char *end = NULL;
-        fm_string text =
-            text_at(column->array, layout, column->offset + row, column->offset + count - 1, &end);
+        fm_string text = text_at(texts, layout, row, &end);
         if (text.length > KEY_BYTES || end - text.start < KEY_BYTES)
             break;
         int32_t code = fmr_labels_find_short(&labels, text.start, text.length);
         if (code == NO_LABEL)
             break;
-        fmr_put_code(&local, code);
+        *out = code;
     }
-    sink->out = local.out;
-    sink->row = local.row;
+    sink->out = out;
+    sink->row += row - first;
     return row;
 }
 
-static size_t put_run(struct column_sink *sink, const struct arrow_column *column, size_t row,
-                      size_t count)
+/* Apart, so that its loops have the registers to themselves. */
+static __attribute__((noinline)) size_t put_run(struct column_sink *sink,
+                                                const struct arrow_column *column, size_t row,
+                                                size_t count)
 {
+#define FOR_LAYOUT(layout)                                                                         \
+    case layout:                                                                                   \
+        return column->valid ? put_short_labels(sink, column, layout, true, row, count)            \
+                             : put_short_labels(sink, column, layout, false, row, count)
     switch (sink->rule->labels ? column->type.layout : UNKNOWN) {
-    case TEXT_32:
-        return put_short_labels(sink, column, TEXT_32, row, count);
-    case TEXT_64:
-        return put_short_labels(sink, column, TEXT_64, row, count);
-    case TEXT_VIEWS:
-        return put_short_labels(sink, column, TEXT_VIEWS, row, count);
+        FOR_LAYOUT(TEXT_32);
+        FOR_LAYOUT(TEXT_64);
+        FOR_LAYOUT(TEXT_VIEWS);
     default:
         return row;
     }

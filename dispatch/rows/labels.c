@@ -41,7 +41,7 @@ static struct label_slot text_key(fm_string text)
 }
 
 /* Whole numbers are exact to 64 bits, whichever type holds them. */
-static struct label_slot number_key(const fm_value *value)
+static struct label_slot exact_key(const fm_value *value)
 {
     struct label_slot key = {.words = {value->unsigned_integer, WHOLE}, .length = NUMBER_KEY};
     if (value->kind != FM_VALUE_NUMBER) {
@@ -58,6 +58,16 @@ static struct label_slot number_key(const fm_value *value)
     } else {
         key.words[1] = FLOAT_BITS;
     }
+    return key;
+}
+
+/* Numbers in even steps, such as days in nanoseconds, could crowd under a hash that only
+ * multiplies. This mixing can be undone, so unequal numbers stay unequal. */
+static struct label_slot number_key(const fm_value *value)
+{
+    struct label_slot key = exact_key(value);
+    key.words[0] *= 0x9e3779b97f4a7c15U;
+    key.words[0] ^= key.words[0] >> 32;
     return key;
 }
 
@@ -78,10 +88,11 @@ static struct label_slot *slot_of(const struct label_table *table, struct label_
 bool fmr_labels_start(struct label_table *table, size_t count)
 {
     /* More than 2 a label, since one of an unknown kind takes two, and one must stay free. */
-    size_t n_slots = 1;
+    size_t n_slots = 2;
     while (n_slots <= count * (count <= FEW_LABELS ? SLOTS_FOR_FEW : SLOTS_FOR_MANY))
         n_slots *= 2;
-    *table = (struct label_table){.count = count, .mask = n_slots - 1};
+    *table = (struct label_table){
+        .count = count, .mask = n_slots - 1, .shift = __builtin_clzll(n_slots - 1)};
     table->slots = calloc(n_slots, sizeof *table->slots);
     table->texts = calloc(count + 1, sizeof *table->texts);
     for (size_t i = 0; table->slots && i < n_slots; i++)

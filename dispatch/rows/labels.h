@@ -16,6 +16,7 @@ struct label_slot {
 
 struct label_table {
     size_t count, mask;
+    int shift; /* leaves as many of 64 bits as the mask has */
     struct label_slot *slots;
     fm_string *texts;
     bool has_text, has_numbers, has_float32;
@@ -32,11 +33,11 @@ void fmr_labels_release(struct label_table *table);
 /* The code of a value of any kind, or NO_LABEL. Only a cell can be AMBIGUOUS_LABEL. */
 int32_t fmr_labels_find(const struct label_table *table, const fm_value *value);
 
-/* The multipliers are 2^64 over the golden ratio, and one of xxHash's primes. */
+/* The multipliers are 2^64 over the golden ratio, and one of xxHash's primes. Only a product's top
+ * bits depend on all of the key. Labels that count up then collide less than random ones would. */
 static inline size_t fmr_first_slot(const struct label_table *table, uint64_t low, uint64_t high)
 {
-    uint64_t mixed = low * 0x9e3779b97f4a7c15U + high * 0xc2b2ae3d27d4eb4fU;
-    return (size_t)((mixed ^ mixed >> 32) * 0x9e3779b97f4a7c15U >> 32) & table->mask;
+    return (size_t)((low * 0x9e3779b97f4a7c15U + high * 0xc2b2ae3d27d4eb4fU) >> table->shift);
 }
 
 /* For text of up to KEY_BYTES, where that many bytes can be read. Branches on the length would be
@@ -49,12 +50,13 @@ static inline int32_t fmr_labels_find_short(const struct label_table *table, con
     memcpy(words, text, KEY_BYTES);
     memcpy(masks, (const char *)ones_then_zeros + KEY_BYTES - length, KEY_BYTES);
     uint64_t low = words[0] & masks[0], high = words[1] & masks[1];
-    for (size_t i = fmr_first_slot(table, low, high);; i = (i + 1) & table->mask) {
-        const struct label_slot *slot = &table->slots[i];
-        if (((slot->words[0] ^ low) | (slot->words[1] ^ high) | (slot->length ^ length)) == 0 ||
-            slot->code == NO_LABEL)
-            return slot->code;
-    }
+    const struct label_slot *slot = &table->slots[fmr_first_slot(table, low, high)];
+    while (
+        __builtin_expect(
+            ((slot->words[0] ^ low) | (slot->words[1] ^ high) | (slot->length ^ length)) != 0, 0) &&
+        slot->code != NO_LABEL)
+        slot = slot == &table->slots[table->mask] ? table->slots : slot + 1;
+    return slot->code;
 }
 
 #endif
