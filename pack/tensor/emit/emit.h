@@ -123,6 +123,9 @@ LLVMValueRef emit_apply(struct emitter *e, const struct expr *expr, LLVMValueRef
 LLVMValueRef emit_binary(struct emitter *e, enum opcode code, fm_dtype dtype, LLVMValueRef x,
                          LLVMValueRef y);
 
+/* convert.c */
+LLVMValueRef emit_convert(struct emitter *e, fm_dtype from, fm_dtype to, LLVMValueRef x);
+
 /* bytes.c */
 bool expr_is_byte_dot(const struct expr *expr);
 /* How a target multiplies a byte dot's words: with one instruction, by summing pairs of products

@@ -2,13 +2,9 @@
  * cell's value is a vector if it varies along the lane axis, and else a scalar. */
 #include "pack/tensor/emit/tile.h"
 
-#include "variants/soft_fma/products.h"
-
 enum { SMALL_CONSTANT = 32, MAX_LANES = 256 };
 
-static LLVMValueRef value_of(struct tile *t, const struct expr *expr, size_t cell);
-
-static void forget(struct tile *t)
+void forget_cells(struct tile *t)
 {
     memset(t->known, 0, t->nest->n_exprs * t->n_cells * sizeof(LLVMValueRef));
     memset(t->origins, 0, t->nest->n_exprs * sizeof(LLVMValueRef));
@@ -83,14 +79,14 @@ static LLVMValueRef origin_of(struct tile *t, const struct expr *expr)
     return *origin;
 }
 
-static int64_t lane_stride(const struct tile *t, const struct access *access)
+int64_t lane_stride(const struct tile *t, const struct access *access)
 {
     return t->lanes > 1 ? access->strides[t->tiling.lane_axis] : 0;
 }
 
 static LLVMValueRef shift_of(struct tile *t, const struct expr *load, size_t cell)
 {
-    return load->n_operands ? value_of(t, load->operands[0], cell) : NULL;
+    return load->n_operands ? cell_value(t, load->operands[0], cell) : NULL;
 }
 
 static LLVMValueRef lane_of(struct tile *t, LLVMValueRef value, unsigned lane)
@@ -100,8 +96,7 @@ static LLVMValueRef lane_of(struct tile *t, LLVMValueRef value, unsigned lane)
     return LLVMBuildExtractElement(t->e->builder, value, size_constant(t->e, lane), "");
 }
 
-static LLVMValueRef lane_address(struct tile *t, const struct expr *load, size_t cell,
-                                 unsigned lane)
+LLVMValueRef lane_address(struct tile *t, const struct expr *load, size_t cell, unsigned lane)
 {
     LLVMValueRef address = origin_of(t, load), shift = shift_of(t, load, cell);
     if (shift)
@@ -220,7 +215,7 @@ static LLVMValueRef emit_op(struct tile *t, const struct expr *expr, size_t cell
     LLVMValueRef operands[3] = {0};
     unsigned lanes = 1;
     for (int i = 0; i < expr->n_operands; i++) {
-        operands[i] = value_of(t, expr->operands[i], cell);
+        operands[i] = cell_value(t, expr->operands[i], cell);
         lanes = lanes_of(operands[i]) > 1 ? t->lanes : lanes;
     }
     for (int i = 0; i < expr->n_operands; i++)
@@ -228,7 +223,7 @@ static LLVMValueRef emit_op(struct tile *t, const struct expr *expr, size_t cell
     return emit_apply(t->e, expr, operands);
 }
 
-static LLVMValueRef value_of(struct tile *t, const struct expr *expr, size_t cell)
+LLVMValueRef cell_value(struct tile *t, const struct expr *expr, size_t cell)
 {
     if (expr->kind == EXPR_CARRIED)
         return t->carried[cell * t->nest->n_carried + expr->number];
@@ -258,11 +253,11 @@ static void carry(struct tile *t, struct expr *const *exprs)
     size_t count = t->nest->n_carried;
     unsigned axes = grouping_axes(t, exprs[0]);
     LLVMValueRef *next = emit_array(t->e, t->n_cells * count, sizeof(LLVMValueRef));
-    forget(t);
+    forget_cells(t);
     for (size_t first = 0; first < t->n_cells; first++)
         for (size_t cell = first; cell < t->n_cells && first_alike(t, first, axes) == first; cell++)
             for (size_t i = 0; i < count && first_alike(t, cell, axes) == first; i++)
-                next[cell * count + i] = splat(t->e, value_of(t, exprs[i], cell), t->lanes);
+                next[cell * count + i] = splat(t->e, cell_value(t, exprs[i], cell), t->lanes);
     t->carried = next;
 }
 
@@ -280,89 +275,6 @@ static void prefetch(struct tile *t)
     }
     ahead = element_at(e, FM_U8, ahead, t->prefetch_step);
     LLVMBuildStore(e->builder, ahead, t->ahead);
-}
-
-/* A factor of fm_soft_products(): its address, and its strides across and along the steps. */
-struct soft_factor {
-    LLVMValueRef address;
-    int64_t stride, step_stride;
-};
-
-static void call_soft_products(struct tile *t, LLVMValueRef sums, LLVMValueRef n_steps,
-                               struct soft_factor across)
-{
-    struct emitter *e = t->e;
-    struct soft_product soft = t->tiling.soft;
-    LLVMValueRef arguments[] = {
-        sums,
-        size_constant(e, (int64_t)t->n_cells),
-        size_constant(e, t->lanes),
-        n_steps,
-        lane_address(t, soft.down, 0, 0),
-        emit_size(e, soft.row_axis < 0 ? 0 : soft.down->access->strides[soft.row_axis]),
-        emit_size(e, soft.down->access->inner[t->nest->n_inner - 1]),
-        across.address,
-        emit_size(e, across.stride),
-        emit_size(e, across.step_stride),
-    };
-    LLVMValueRef call = call_named(e, "fm_soft_products", e->void_type, arguments,
-                                   sizeof arguments / sizeof(LLVMValueRef));
-    add_attribute(e, call, FUNCTION_INDEX, "noinline");
-}
-
-static void move_to_step(struct tile *t, LLVMValueRef step)
-{
-    t->inner[t->nest->n_inner - 1] = (struct position){.counter = step};
-    forget(t);
-}
-
-/* Narrow weights are widened on the stack, some steps at a time. */
-static void widen_for_soft_products(struct tile *t, LLVMValueRef sums, LLVMValueRef n_steps)
-{
-    struct emitter *e = t->e;
-    LLVMBuilderRef b = e->builder;
-    LLVMValueRef first = emit_loop_begin(e);
-    LLVMBasicBlockRef done = emit_loop_test(e, emit_below(e, first, n_steps));
-    LLVMValueRef count =
-        emit_smaller(e, LLVMBuildSub(b, n_steps, first, ""), size_constant(e, WIDENED_STEPS));
-    LLVMValueRef step = emit_loop_begin(e);
-    LLVMBasicBlockRef widened = emit_loop_test(e, emit_below(e, step, count));
-    move_to_step(t, LLVMBuildAdd(b, first, step, ""));
-    LLVMValueRef place = LLVMBuildMul(b, step, size_constant(e, SOFT_COLUMNS), "");
-    store_elements(e, FM_F32, element_at(e, FM_F32, t->widened, place),
-                   splat(e, value_of(t, t->tiling.soft.across, 0), t->lanes));
-    emit_loop_repeat(e, step, LLVMBuildAdd(b, step, size_constant(e, 1), ""), widened);
-    move_to_step(t, first);
-    call_soft_products(t, sums, count, (struct soft_factor){t->widened, 1, SOFT_COLUMNS});
-    emit_loop_repeat(e, first, LLVMBuildAdd(b, first, count, ""), done);
-    move_to_step(t, NULL);
-}
-
-/* The innermost loop, as calls. The tile's cells are their rows. */
-static void emit_soft_products(struct tile *t)
-{
-    struct emitter *e = t->e;
-    const struct expr *across = t->tiling.soft.across;
-    int last = t->nest->n_inner - 1;
-    LLVMTypeRef row_type = with_lanes(memory_type(e, FM_F32), SOFT_COLUMNS);
-    LLVMValueRef sums = new_variable(e, LLVMArrayType2(row_type, t->n_cells)), rows[SOFT_ROWS];
-    for (size_t cell = 0; cell < t->n_cells; cell++) {
-        rows[cell] = element_at(e, FM_F32, sums, size_constant(e, (int64_t)cell * SOFT_COLUMNS));
-        store_elements(e, FM_F32, rows[cell], LLVMConstNull(row_type));
-        store_elements(e, FM_F32, rows[cell], t->carried[cell]);
-    }
-    forget(t);
-    LLVMValueRef n_steps = emit_size(e, t->nest->inner_sizes[last]);
-    if (t->widened)
-        widen_for_soft_products(t, sums, n_steps);
-    else
-        call_soft_products(t, sums, n_steps,
-                           (struct soft_factor){lane_address(t, across, 0, 0),
-                                                lane_stride(t, across->access),
-                                                across->access->inner[last]});
-    t->carried = emit_array(e, t->n_cells, sizeof(LLVMValueRef));
-    for (size_t cell = 0; cell < t->n_cells; cell++)
-        t->carried[cell] = load_elements(e, FM_F32, rows[cell], t->lanes);
 }
 
 static void emit_inner_loops(struct tile *t, int level);
@@ -461,7 +373,7 @@ static void emit_stores(struct tile *t)
     LLVMValueRef *values = emit_array(t->e, nest->n_stores, sizeof(LLVMValueRef));
     for (size_t cell = 0; cell < t->n_cells; cell++) {
         for (size_t i = 0; i < nest->n_stores; i++)
-            values[i] = value_of(t, nest->stores[i].value, cell);
+            values[i] = cell_value(t, nest->stores[i].value, cell);
         for (size_t i = 0; i < nest->n_stores; i++)
             emit_store(t, nest->stores[i].place, cell, values[i]);
     }
@@ -488,14 +400,14 @@ void emit_tile(struct tile tile)
         emit_inner_loops(t, 0);
         if (t->nest->tree_axis >= 0)
             fold_tree(t);
-        forget(t);
+        forget_cells(t);
     }
     if (!t->nest->guard) {
         emit_stores(t);
         return;
     }
     LLVMBasicBlockRef guarded = new_block(t->e), after = new_block(t->e);
-    LLVMBuildCondBr(b, value_of(t, t->nest->guard, 0), guarded, after);
+    LLVMBuildCondBr(b, cell_value(t, t->nest->guard, 0), guarded, after);
     LLVMPositionBuilderAtEnd(b, guarded);
     emit_stores(t);
     LLVMBuildBr(b, after);
@@ -507,5 +419,5 @@ LLVMValueRef emit_guard(struct emitter *e, const struct nest *nest, LLVMValueRef
     struct tile tile = {e, nest, .tiling.lane_axis = -1, .carried = carried};
     e->hot = true;
     begin_tile(&tile);
-    return value_of(&tile, nest->guard, 0);
+    return cell_value(&tile, nest->guard, 0);
 }

@@ -23,7 +23,7 @@ struct tile {
     LLVMValueRef prefetch_step;
     LLVMValueRef widened; /* a variable, for WIDENED_STEPS of a soft product's narrow weights */
 
-    /* For tile.c alone. */
+    /* For tile.c and soft_tile.c alone. */
     unsigned lanes;
     size_t n_cells;
     LLVMValueRef *carried; /* by cell, then by number */
@@ -31,6 +31,14 @@ struct tile {
     LLVMValueRef *origins; /* by expression: its address or index without the constant part */
 };
 
+/* tile.c */
 void emit_tile(struct tile tile);
+LLVMValueRef cell_value(struct tile *t, const struct expr *expr, size_t cell);
+void forget_cells(struct tile *t); /* once a position has changed */
+LLVMValueRef lane_address(struct tile *t, const struct expr *load, size_t cell, unsigned lane);
+int64_t lane_stride(const struct tile *t, const struct access *access);
+
+/* soft_tile.c: the innermost loop. */
+void emit_soft_products(struct tile *t);
 
 #endif
