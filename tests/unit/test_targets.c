@@ -7,8 +7,8 @@
 TEST(baseline_of_each_chosen_architecture_is_added)
 {
     CU_ASSERT_EQUAL(variants_with_baselines(1 << 2), 1 << 0 | 1 << 2);
-    CU_ASSERT_EQUAL(variants_with_baselines(1 << 3 | 1 << 5), 1 << 0 | 1 << 3 | 1 << 4 | 1 << 5);
-    CU_ASSERT_EQUAL(variants_with_baselines(1 << 4), 1 << 4);
+    CU_ASSERT_EQUAL(variants_with_baselines(1 << 4 | 1 << 6), 1 << 0 | 1 << 4 | 1 << 5 | 1 << 6);
+    CU_ASSERT_EQUAL(variants_with_baselines(1 << 5), 1 << 5);
 }
 
 TEST(features_follow_the_needs)

@@ -105,7 +105,8 @@ class Binding(Mapping[str, NDArray[Any]]):
     def _offer(self, name: str, dtype: Any, shape: Any) -> None:
         type_name = dtype if isinstance(dtype, str) and dtype in DTYPES else np.dtype(dtype).name
         if type_name not in DTYPES:
-            raise TypeError(f"feature {name!r} has type {type_name}, which no model takes")
+            advice = "; labels go to predict, in a dict" if type_name.startswith("str") else ""
+            raise TypeError(f"feature {name!r} has type {type_name}, which no model takes{advice}")
         sizes = np.array(shape, ndmin=1)
         if sizes.size and sizes.dtype.kind not in "iu":
             raise ValueError(f"feature {name!r} needs a shape of whole numbers, not {shape}")

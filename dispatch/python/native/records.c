@@ -35,6 +35,18 @@ static bool read_fields(struct encoding *encoding, PyObject *dict, struct record
     return true;
 }
 
+static void advise_on_columns(struct encoding *encoding, const struct record *record)
+{
+    for (size_t i = 0; i < record->count; i++) {
+        PyObject *value = record->held[2 * i + 1];
+        if (!PyList_Check(value) && !PyObject_TypeCheck(value, ndarray_type))
+            return;
+    }
+    fm_error cause = encoding->error;
+    fm_set_error(&encoding->error, cause.status,
+                 "%s; a dict is one row, so pass a list of dicts or a frame", cause.message);
+}
+
 bool encode_record(struct encoding *encoding, PyObject *dict, double *row)
 {
     fm_field fields[FIELDS_ON_STACK];
@@ -49,6 +61,8 @@ bool encode_record(struct encoding *encoding, PyObject *dict, double *row)
     bool ok = read_fields(encoding, dict, &record) &&
               fm_encode_record(encoding->encoder, record.fields, record.count, row,
                                &encoding->listener, &encoding->error) == FM_OK;
+    if (!ok && record.count > 0 && !PyErr_Occurred())
+        advise_on_columns(encoding, &record);
     for (size_t i = 0; i < 2 * record.count; i++)
         Py_DECREF(record.held[i]);
     if (record.fields != fields)
