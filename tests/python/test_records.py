@@ -305,7 +305,7 @@ def test_ctrl_c_ends_a_long_predict(archive):
 
 def test_columns_in_a_dict_and_labels_by_keyword_get_advice(packed):
     model = packed(train_on_labels(["Oslo", "Bern"], price=np.arange(N_ROWS) / 7)[1])
-    with pytest.raises(ValueError, match="a dict is one row"):
+    with pytest.raises(TypeError, match="a dict is one row"):
         model.predict({"shop": ["Oslo", "Bern"], "price": [1.0, 2.0]})
     with pytest.raises(TypeError, match="labels go to predict"):
         model(shop="Oslo", price=1.0)
