@@ -146,18 +146,13 @@ static bool add_blocks(struct job *job)
             add_schedule(job, LARGE_BLOCK));
 }
 
-static bool is_f32_dot(const struct op *op)
-{
-    return op->code == OP_DOT && op->results[0]->type.dtype == FM_F32;
-}
-
-static bool has_op(const struct region *region, bool (*matches)(const struct op *))
+static bool has_f32_dot(const struct region *region)
 {
     for (const struct op *op = region->first; op; op = op->next) {
-        if (matches(op))
+        if (op->code == OP_DOT && op->results[0]->type.dtype == FM_F32)
             return true;
         for (size_t r = 0; r < op->n_regions; r++)
-            if (has_op(op->regions[r], matches))
+            if (has_f32_dot(op->regions[r]))
                 return true;
     }
     return false;
@@ -177,20 +172,19 @@ static bool fill_program(struct job *job, struct program *program)
     struct arena *arena = job->source->arena;
     struct fact facts[] = {{"ops", count_ops(&job->b->body)},
                            {"weight_bytes", (uint64_t)job->pool.size}};
-    *program =
-        (struct program){.signature = job->signature,
-                         .data = pool_contents(&job->pool, arena),
-                         .same_bits = !job->plan->relaxed || !has_op(&job->b->body, is_f32_dot),
-                         .has_byte_products = has_op(&job->b->body, op_is_byte_dot),
-                         .only_fma_differs = true,
-                         .n_facts = sizeof facts / sizeof *facts,
-                         .facts = arena_copy(arena, facts, 1, sizeof facts),
-                         .emit = tensor_emit,
-                         .plan = job->plan,
-                         .passes = tensor_passes};
+    *program = (struct program){.signature = job->signature,
+                                .data = pool_contents(&job->pool, arena),
+                                .same_bits = !job->plan->relaxed || !has_f32_dot(&job->b->body),
+                                .only_fma_differs = true,
+                                .n_facts = sizeof facts / sizeof *facts,
+                                .facts = arena_copy(arena, facts, 1, sizeof facts),
+                                .emit = tensor_emit,
+                                .plan = job->plan,
+                                .passes = tensor_passes};
     for (size_t i = 0; i < job->plan->n_schedules; i++) {
         size_t size = round_up((size_t)job->plan->schedules[i].scratch_size, BUFFER_ALIGNMENT);
         program->scratch_size = size > program->scratch_size ? size : program->scratch_size;
+        program->has_byte_products |= job->plan->schedules[i].loops_over_byte_dots;
     }
     if (job->model->classes) {
         program->signature.classes = job->model->classes->labels;

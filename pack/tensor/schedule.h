@@ -99,6 +99,7 @@ struct nest {
     bool repeatable; /* storing at an index twice, or from another thread, does no harm */
 };
 
+bool expr_is_byte_dot(const struct expr *expr);
 /* If the expression only widens and scales narrow weights, their load; otherwise itself. */
 struct expr *expr_stored(struct expr *expr);
 
@@ -137,6 +138,7 @@ struct schedule {
     size_t n_buffers;
     struct buffer *buffers;
     int64_t scratch_size;
+    bool loops_over_byte_dots; /* one so small that it is unrolled gains nothing from VNNI */
 };
 
 void schedule_print(const struct schedule *schedule, FILE *out);

@@ -96,6 +96,13 @@ def test_only_products_of_bytes_get_the_seventh_variant(cli, variants, archive, 
     assert "lacks avx512_vnni" in hidden.stdout
 
 
+def test_a_product_too_small_for_a_loop_gets_no_seventh_variant(pack, variants, tmp_path):
+    net = Network(0)
+    x, w = net.bytes((2, 12), np.uint8), net.bytes((12, 4), np.int8)
+    net.node("MatMulInteger", net.input(x), net.constant(w), answer=np.int32(x) @ w)
+    assert VNNI not in variants(pack(net.save(tmp_path / "model.onnx")))
+
+
 def test_recorded_hosts_get_vnni_only_with_avx512(cli, layer, shared):
     folder, chosen = shared / "corpus/hosts", set()
     for line in (folder / "expected.tsv").read_text().splitlines()[1:]:
@@ -159,7 +166,8 @@ def test_weights_with_a_scale_for_each_group_are_not_widened_in_every_call(cli, 
     net = Network(0)
     w, scales = net.bytes((4, 64, 256), np.int8), np.float32([1, 2, 4, 8])
     text = """(float[n, 256] x) => (float[] y) {
-        groups = DequantizeLinear<axis = 0>(w, scales) whole = Reshape(groups, shape) y = MatMul(x, whole) }"""
+        groups = DequantizeLinear<axis = 0>(w, scales)
+        whole = Reshape(groups, shape) y = MatMul(x, whole) }"""
     onnx.save(graph(text, w=w, scales=scales, shape=[256, 256]), tmp_path / "model.onnx")
     archive = pack(tmp_path / "model.onnx", *ONE_VARIANT)
     facts = json.loads(cli("inspect", archive, "--json").stdout)
@@ -214,6 +222,7 @@ def qdq_product(terms=40, axis=1, bias=1000, bias_scale=None, op="Gemm", **attri
         ({"bias_scale": 3.0}, True),
         ({"terms": 33025}, True),
         ({"terms": 33026}, False),
+        ({"terms": 48, "axis": 0}, False),
         ({"terms": 6, "axis": 0}, False),
     ],
     ids=str,
@@ -344,7 +353,8 @@ def test_the_fused_products_of_onnx_runtimes_optimiser(cli, pack, tmp_path):
         ("QGemm(q, s, z, q, s, z, , s)", "both a scale and a zero point"),
         ("QLinearAdd(q, s, z, q, s, z)", "input 6, a scale, is missing"),
         (
-            "QLinearAveragePool<kernel_shape = [2], ceil_mode = 1, count_include_pad = 1>(q, s, z, s)",
+            "QLinearAveragePool<kernel_shape = [2], ceil_mode = 1, count_include_pad = 1>"
+            "(q, s, z, s)",
             "quantise in the QDQ form",
         ),
     ],

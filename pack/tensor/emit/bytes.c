@@ -16,12 +16,6 @@ static bool reads_signed_activations(const struct target *target)
     return target_arch(target) == TARGET_AARCH64;
 }
 
-bool expr_is_byte_dot(const struct expr *expr)
-{
-    return expr->kind == EXPR_APPLY && expr->code == OP_DOT &&
-           expr->operands[1]->dtype != expr->operands[2]->dtype;
-}
-
 enum byte_method choose_byte_method(const struct target *target, const struct expr *dot)
 {
     if (target->needs & (NEED(AVX512VNNI) | NEED(ASIMDDP)))

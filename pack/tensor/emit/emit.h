@@ -127,7 +127,6 @@ LLVMValueRef emit_binary(struct emitter *e, enum opcode code, fm_dtype dtype, LL
 LLVMValueRef emit_convert(struct emitter *e, fm_dtype from, fm_dtype to, LLVMValueRef x);
 
 /* bytes.c */
-bool expr_is_byte_dot(const struct expr *expr);
 /* How a target multiplies a byte dot's words: with one instruction, by summing pairs of products
  * in 16 bits, or, where that could overflow, by widening first. */
 enum byte_method { BY_QUADS, BY_PAIRS, BY_WIDENING };

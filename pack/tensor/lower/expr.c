@@ -54,6 +54,12 @@ bool expr_is_plain(const struct expr *expr)
     return expr->kind == EXPR_LOAD && expr->n_operands == 0;
 }
 
+bool expr_is_byte_dot(const struct expr *expr)
+{
+    return expr->kind == EXPR_APPLY && expr->code == OP_DOT &&
+           expr->operands[1]->dtype != expr->operands[2]->dtype;
+}
+
 static bool is_constant_load(const struct expr *expr)
 {
     return expr_is_plain(expr) && expr->access->buffer->storage == IN_DATA;

@@ -239,6 +239,8 @@ static const struct nest *tidy(struct lowering *l, struct nest *nest)
     for (size_t i = 0; nest->unrolled && i < nest->n_exprs; i++)
         if (nest->exprs[i]->kind == EXPR_APPLY)
             l->unrolled_ops += nest->exprs[i]->repeated ? elements * repeats : elements;
+    if (!nest->unrolled && nest->n_carried && expr_is_byte_dot(nest->next[0]))
+        l->schedule->loops_over_byte_dots = true;
 
     bool has_tree = nest->tree_axis >= 0;
     nest->n_inner -= has_tree;
