@@ -89,6 +89,14 @@ TEST(an_arm_host_that_reports_nothing_gets_the_baseline)
     CU_ASSERT(features_of_hwcap(UINT64_MAX) == ARM_FEATURES);
 }
 
+static uint64_t random_x86_feature(struct random *random)
+{
+    uint64_t feature = 0;
+    while (!feature)
+        feature = UINT64_C(1) << random_below(random, FEATURE_COUNT) & X86_FEATURES;
+    return feature;
+}
+
 TEST(hosts_with_equal_fingerprints_choose_alike)
 {
     struct random random = {test_seed()};
@@ -97,9 +105,9 @@ TEST(hosts_with_equal_fingerprints_choose_alike)
     for (int round = 0; round < 20000; round++) {
         fm_host a = {sizeof a, FM_ARCH_X86_64, NEEDS_X86_VNNI, FM_SYSTEM_LINUX};
         for (uint64_t n = random_below(&random, 4); n > 0; n--)
-            a.features &= ~(UINT64_C(1) << random_below(&random, FEATURE_COUNT));
+            a.features &= ~random_x86_feature(&random);
         fm_host b = a;
-        b.features ^= UINT64_C(1) << random_below(&random, FEATURE_COUNT);
+        b.features ^= random_x86_feature(&random);
         if (fm_host_fingerprint(&a) != fm_host_fingerprint(&b))
             continue;
         n_equal++;
