@@ -29,12 +29,14 @@ static bool check_name(const char *name, struct error *error)
 static bool keep_fit_machines(const struct source *source, const struct program *program,
                               struct export_system *system)
 {
+    variant_set wanted = variants_unasked(program->has_byte_products);
     size_t kept = 0;
     for (size_t i = 0; i < system->n_machines; i++) {
         const struct export_machine *machine = &system->machines[i];
-        if (i && machine->level->is_for_byte_products && !program->has_byte_products)
+        variant_set level = machine->level ? 1U << (machine->level - variant_at(0)) : 0;
+        if (i && level & ~wanted)
             continue;
-        if (!machine->level || !(program->unfit_variants >> (machine->level - variant_at(0)) & 1))
+        if (!(level & program->unfit_variants))
             system->machines[kept++] = *machine;
         else if (i)
             fprintf(source->notes, "fatmodel: %s is left out: %s\n", machine->target.name,

@@ -44,11 +44,17 @@ void op_visit_uses(struct op *op, use_visitor *visit, void *context)
     }
 }
 
-const void *value_splat(const struct value *value)
+const struct value *constant_behind(const struct value *value)
 {
     while (value->op && (value->op->code == OP_VIEW || value->op->code == OP_RESHAPE))
         value = value->op->operands[0];
-    if (!value->op || value->op->code != OP_CONSTANT || type_elements(value->type) == 0)
+    return value->op && value->op->code == OP_CONSTANT ? value : NULL;
+}
+
+const void *value_splat(const struct value *value)
+{
+    value = constant_behind(value);
+    if (!value || type_elements(value->type) == 0)
         return NULL;
     const unsigned char *contents = value->op->contents;
     size_t size = fm_dtype_size(value->type.dtype);

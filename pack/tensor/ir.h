@@ -179,6 +179,8 @@ bool op_is_byte_dot(const struct op *op);
 typedef void use_visitor(struct value **use, void *context);
 void op_visit_uses(struct op *op, use_visitor *visit, void *context);
 
+/* The constant that this value is, or is a view or reshape of; or NULL. */
+const struct value *constant_behind(const struct value *value);
 /* The one element of a constant, or of a view of it, whose elements are all equal; or NULL. */
 const void *value_splat(const struct value *value);
 

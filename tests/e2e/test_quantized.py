@@ -20,8 +20,8 @@ VNNI = "x86-64-v4-vnni"
 
 @pytest.fixture
 def answers(cli, pack, tmp_path):
-    def of(net, *flags):
-        archive = pack(net.save(tmp_path / "model.onnx"), *(flags or ONE_VARIANT))
+    def of(net):
+        archive = pack(net.save(tmp_path / "model.onnx"), *ONE_VARIANT)
         return run_archive(cli, archive, list(net.inputs.values()), tmp_path)
 
     return of

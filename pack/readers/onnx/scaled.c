@@ -59,7 +59,8 @@ struct value *onnx_dequantize(struct call *c, struct scaled x)
     return y;
 }
 
-const struct scaled *onnx_as_scaled(const struct call *c, const struct value *x)
+/* NULL unless x is known to be scaled integers. */
+static const struct scaled *as_scaled(const struct call *c, const struct value *x)
 {
     return x && tensor_ok(c->b) ? onnx_recall(c->reader, x) : NULL;
 }
@@ -76,7 +77,7 @@ struct value *onnx_quantize(struct call *c, struct value *x, struct value *scale
                             struct value *zero, fm_dtype dtype)
 {
     struct builder *b = c->b;
-    const struct scaled *known = scale->type.dtype == FM_F32 ? onnx_as_scaled(c, x) : NULL;
+    const struct scaled *known = scale->type.dtype == FM_F32 ? as_scaled(c, x) : NULL;
     if (known && rank_of(scale) == 0 && is_within(b, scale, LEAST_DIVISOR, MOST_SCALE)) {
         struct value *integers = known->q.x;
         if (is_of_bytes(known) && integers->type.dtype == dtype &&
@@ -116,7 +117,7 @@ static bool varies_only_along(const struct value *parameter, const struct value 
 bool onnx_find_product(struct call *c, const struct value *x, const struct value *weights, int axis,
                        int64_t terms, struct scaled_product *product)
 {
-    const struct scaled *left = onnx_as_scaled(c, x), *right = onnx_as_scaled(c, weights);
+    const struct scaled *left = as_scaled(c, x), *right = as_scaled(c, weights);
     if (!left || !right || !is_of_bytes(left) || !is_of_bytes(right) || !has_one_scale(left) ||
         !varies_only_along(right->scale, weights, axis) ||
         !varies_only_along(right->q.zero, weights, axis) ||
@@ -141,7 +142,7 @@ struct value *onnx_scale_product(struct call *c, const struct scaled_product *pr
                                  struct value *sums, int axis, struct value *bias)
 {
     struct builder *b = c->b;
-    const struct scaled *known = onnx_as_scaled(c, bias);
+    const struct scaled *known = as_scaled(c, bias);
     if (joins_sums(c, known, sums, axis, product)) {
         sums = add(b, sums, convert_like(b, known->q.x, sums));
         bias = NULL;
@@ -154,7 +155,7 @@ struct value *onnx_scale_product(struct call *c, const struct scaled_product *pr
 struct value *onnx_along_axis(struct call *c, struct value *vector, int axis, int rank)
 {
     struct builder *b = c->b;
-    const struct scaled *known = onnx_as_scaled(c, vector);
+    const struct scaled *known = as_scaled(c, vector);
     if (!known || known->q.zero || rank_of(vector) != 1)
         return along_axis(b, vector, axis, rank);
     struct value *integers = along_axis(b, known->q.x, axis, rank);
@@ -188,7 +189,7 @@ static struct value *transposed(struct call *c, const struct onnx_op *op, struct
 void onnx_lower_keeping_scale(struct call *c, const struct onnx_op *op)
 {
     static const char moves[] = "Flatten Gather Reshape Slice Squeeze Transpose Unsqueeze";
-    const struct scaled *known = onnx_as_scaled(c, c->in[0]);
+    const struct scaled *known = as_scaled(c, c->in[0]);
     bool is_transpose = !strcmp(op->name, "Transpose");
     if (!known || known->is_product || !(has_one_scale(known) || is_transpose) ||
         !(onnx_has_word(moves, op->name) ||

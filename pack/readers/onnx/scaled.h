@@ -12,8 +12,7 @@ struct scaled {
     bool is_product; /* the integers are its i32 sums */
 };
 
-struct value *onnx_dequantize(struct call *c, struct scaled x);                   /* as f32 */
-const struct scaled *onnx_as_scaled(const struct call *c, const struct value *x); /* or NULL */
+struct value *onnx_dequantize(struct call *c, struct scaled x); /* as f32 */
 /* Rounds, adds the zero point if there is one, and saturates. */
 struct value *onnx_round_to(struct builder *b, struct value *x, struct value *zero, fm_dtype dtype);
 /* QuantizeLinear, in the precision of the scale's type. */

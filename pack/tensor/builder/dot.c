@@ -65,11 +65,16 @@ static int64_t sums_as_tree(struct dims shape, int64_t columns)
     return size_at_least(1, columns);
 }
 
+static struct dims free_axes(int rank, struct dims batch, struct dims contract)
+{
+    return axes_except(rank, dims_joined(batch, contract));
+}
+
 /* x over the whole index space, given where its batch, free and contracted axes begin there. */
 static struct value *spread(struct builder *b, struct value *x, struct dims shape,
                             struct dims batch, int free_from, struct dims contract)
 {
-    struct dims free = axes_except(x->type.shape.count, dims_joined(batch, contract));
+    struct dims free = free_axes(x->type.shape.count, batch, contract);
     struct dims axes =
         dims_joined(dims_range(0, batch.count), dims_range(free_from, free_from + free.count));
     axes = dims_joined(axes, dims_range(shape.count - contract.count, shape.count));
@@ -94,11 +99,6 @@ static bool check_dot(struct builder *b, struct value *lhs, struct value *rhs,
                        dims_equal(dims_picked(left, left_used), dims_picked(right, right_used)),
                    "the batch or contracted sizes of %s and %s differ", type_text(lhs->type).text,
                    type_text(rhs->type).text);
-}
-
-static struct dims free_axes(int rank, struct dims batch, struct dims contract)
-{
-    return axes_except(rank, dims_joined(batch, contract));
 }
 
 /* The operands have been checked, and have the types to multiply in. */
@@ -177,17 +177,10 @@ static struct value *with_unit_axes(struct builder *b, struct value *x, int at, 
     return tensor_reshape(b, x, dims_spliced(x->type.shape, at, at, dims_repeat(count, 1)));
 }
 
-static bool is_stored(const struct value *x)
-{
-    while (x->op && (x->op->code == OP_VIEW || x->op->code == OP_RESHAPE))
-        x = x->op->operands[0];
-    return x->op && x->op->code == OP_CONSTANT;
-}
-
 static struct value *dot_of_bytes(struct builder *b, struct quantized lhs, struct quantized rhs,
                                   const struct dot_dims *d)
 {
-    int weights = !is_stored(lhs.x) || is_stored(rhs.x);
+    int weights = !constant_behind(lhs.x) || constant_behind(rhs.x);
     struct byte_factor left = (weights ? as_activations : as_weights)(b, lhs);
     struct byte_factor right = (weights ? as_weights : as_activations)(b, rhs);
     if (b->failed)

@@ -1,5 +1,5 @@
 /* One step of a byte dot: to each 32-bit sum, the products of the four bytes of two words. */
-#include "pack/tensor/emit/emit.h"
+#include "pack/tensor/emit/lanes.h"
 #include "variants/cpu_features.h"
 
 enum { NARROWEST_LANES = 4 }; /* words in a vector of 16 bytes */
@@ -124,7 +124,7 @@ static LLVMValueRef spread_from_lane(struct emitter *e, LLVMValueRef words)
     LLVMValueRef first = size_constant(e, 0), word = LLVMBuildExtractElement(b, words, first, "");
     word = LLVMBuildBitCast(b, word, memory_type(e, FM_F32), "");
     LLVMValueRef held = LLVMBuildInsertElement(b, LLVMGetPoison(floats), word, first, "");
-    held = LLVMBuildBitCast(b, call_intrinsic(e, "llvm.arithmetic.fence", &held),
+    held = LLVMBuildBitCast(b, fenced(e, held),
                             LLVMVectorType(integer_type(e, 32), NARROWEST_LANES), "");
     return LLVMBuildShuffleVector(b, held, held, LLVMConstNull(LLVMTypeOf(words)), "");
 }

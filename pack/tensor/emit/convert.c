@@ -14,12 +14,8 @@ static LLVMTypeRef halves_like(const struct emitter *e, LLVMValueRef x)
     return with_lanes(LLVMHalfTypeInContext(e->context), lanes_of(x));
 }
 
-/* Or LLVM would do the ops next to a conversion on halves, which x86 does lane by lane. */
-static LLVMValueRef fenced(struct emitter *e, LLVMValueRef x)
-{
-    return call_intrinsic(e, "llvm.arithmetic.fence", &x);
-}
-
+/* Halves are fenced, or LLVM would do the ops next to a conversion on halves, which x86 does lane
+ * by lane. */
 static LLVMValueRef to_half(struct emitter *e, fm_dtype from, fm_dtype to, LLVMValueRef x)
 {
     if (from == FM_F64)

@@ -23,6 +23,12 @@ static inline LLVMValueRef choose(struct emitter *e, LLVMValueRef condition, LLV
     return LLVMBuildSelect(e->builder, condition, x, y, "");
 }
 
+/* The same floats, but LLVM does not merge what made them with what uses them. */
+static inline LLVMValueRef fenced(struct emitter *e, LLVMValueRef x)
+{
+    return call_intrinsic(e, "llvm.arithmetic.fence", &x);
+}
+
 static inline LLVMValueRef resize(struct emitter *e, LLVMValueRef x, unsigned bits, bool is_signed)
 {
     LLVMTypeRef type = with_lanes(integer_type(e, bits), lanes_of(x));

@@ -18,10 +18,13 @@ static void mat_mul(struct call *c)
     c->out[0] = onnx_scale_product(c, &product, sums, rank_of(sums) - 1, NULL);
 }
 
-static struct value *onnx_gemm(struct call *c, struct value *x, struct value *weights,
-                               struct value *bias)
+static void gemm(struct call *c)
 {
     struct builder *b = c->b;
+    struct value *x = c->in[0], *weights = c->in[1];
+    float beta = onnx_float(c->node, "beta", 1);
+    check_rank(c, x, c->opset < 29 ? 2 : 1, c->opset < 29 ? 2 : TENSOR_MAX_RANK);
+    struct value *bias = c->in[2] && beta != 0 ? times(b, c->in[2], beta) : NULL;
     int rank = rank_of(x), summed = int_attribute(c, "transB", 0) != 0;
     bool transposed = rank > 1 && int_attribute(c, "transA", 0);
     struct dot_dims dims = {.lhs_contract = DIMS(rank - 1 - transposed),
@@ -32,22 +35,16 @@ static struct value *onnx_gemm(struct call *c, struct value *x, struct value *we
     struct value *y;
     if (onnx_find_product(c, x, weights, !summed, size_of(weights, summed), &product)) {
         y = tensor_quantized_dot(b, product.x, product.weights, &dims);
-        if (alpha == 1)
-            return onnx_scale_product(c, &product, y, rank - 1, bias);
+        if (alpha == 1) {
+            c->out[0] = onnx_scale_product(c, &product, y, rank - 1, bias);
+            return;
+        }
         y = onnx_scale_product(c, &product, y, rank - 1, NULL);
     } else {
         y = tensor_dot(b, x, weights, &dims, x->type.dtype);
     }
     y = times(b, y, alpha);
-    return bias ? add(b, y, bias) : y;
-}
-
-static void gemm(struct call *c)
-{
-    float beta = onnx_float(c->node, "beta", 1);
-    check_rank(c, c->in[0], c->opset < 29 ? 2 : 1, c->opset < 29 ? 2 : TENSOR_MAX_RANK);
-    c->out[0] = onnx_gemm(c, c->in[0], c->in[1],
-                          c->in[2] && beta != 0 ? times(c->b, c->in[2], beta) : NULL);
+    c->out[0] = bias ? add(b, y, bias) : y;
 }
 
 /* An operand of Einsum. Its axes are named by letters; those of an ellipsis by the numbers up to
